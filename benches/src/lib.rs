@@ -1,0 +1,1 @@
+//! Times Tendu beside Tokio and smol.

@@ -1,0 +1,1 @@
+//! The thread pools for blocking calls of the Tendu runtime.

@@ -1,0 +1,1 @@
+//! The main and test attributes of the Tendu runtime.

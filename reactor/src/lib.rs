@@ -1,0 +1,1 @@
+//! Readiness and timers of the Tendu runtime.

@@ -1,0 +1,1 @@
+//! State that one task owns, changed only by messages.

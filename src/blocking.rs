@@ -1,0 +1,1 @@
+//! Named, bounded pools for blocking drivers.

@@ -1,0 +1,1 @@
+//! I/O traits, standard streams and pollable descriptors.

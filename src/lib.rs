@@ -1,0 +1,14 @@
+//! An async runtime in which a task that blocks its thread delays no other task.
+
+pub mod actor;
+pub mod blocking;
+pub mod fs;
+pub mod io;
+mod macros;
+pub mod net;
+pub mod process;
+pub mod runtime;
+pub mod signal;
+pub mod sync;
+pub mod task;
+pub mod time;

@@ -1,0 +1,1 @@
+//! Macros that join and pin futures.

@@ -1,0 +1,1 @@
+//! Building, entering and stopping runtimes.
