@@ -1,1 +1,3 @@
 //! I/O traits, standard streams and pollable descriptors.
+
+pub(crate) mod traits;

@@ -1,0 +1,141 @@
+//! The one place where Tendu's byte streams get their public I/O traits.
+//!
+//! A socket, pipe or file implements [`RawRead`] or [`RawWrite`] and names itself to
+//! [`impl_io_traits!`]. The public traits only forward, so every family of them behaves alike, and
+//! a read never needs its buffer zeroed first.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::task::{Context, Poll};
+
+/// A stream that reads into memory which need not be initialised.
+///
+/// # Safety
+///
+/// `poll_read_uninit` stores only initialised bytes in `buf`, and when it returns `Ok(n)` the
+/// first `n` bytes of `buf` are initialised.
+pub(crate) unsafe trait RawRead {
+    /// Reads into the start of `buf` and returns the count: 0 at the end, or if `buf` is empty.
+    fn poll_read_uninit(
+        &mut self,
+        cx: &mut Context<'_>,
+        buf: &mut [MaybeUninit<u8>],
+    ) -> Poll<io::Result<usize>>;
+
+    /// Reads into several buffers. Unless replaced, it fills only the first that has room.
+    fn poll_read_slices(
+        &mut self,
+        cx: &mut Context<'_>,
+        bufs: &mut [IoSliceMut<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let first = bufs.iter_mut().find(|buf| !buf.is_empty());
+        self.poll_read_bytes(cx, first.map_or(&mut [], |buf| buf))
+    }
+
+    /// [`poll_read_uninit`](Self::poll_read_uninit) for an ordinary buffer.
+    #[inline]
+    fn poll_read_bytes(&mut self, cx: &mut Context<'_>, buf: &mut [u8]) -> Poll<io::Result<usize>> {
+        // SAFETY: the two slice types have one layout, and this trait's contract keeps the bytes
+        // initialised.
+        let buf = unsafe { &mut *(std::ptr::from_mut(buf) as *mut [MaybeUninit<u8>]) };
+        self.poll_read_uninit(cx, buf)
+    }
+}
+
+/// A stream that takes bytes.
+pub(crate) trait RawWrite {
+    /// Writes from the start of `buf` and returns the count.
+    fn poll_write_bytes(&mut self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>>;
+
+    /// Writes from several buffers. Unless replaced, it takes only the first that has bytes.
+    fn poll_write_slices(
+        &mut self,
+        cx: &mut Context<'_>,
+        bufs: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let first = bufs.iter().find(|buf| !buf.is_empty());
+        self.poll_write_bytes(cx, first.map_or(&[], |buf| buf))
+    }
+
+    /// Waits until the OS has every accepted byte. Unless replaced, it already has.
+    fn poll_flush_writes(&mut self, _cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    /// Ends the writing direction. Unless replaced, that is a flush.
+    fn poll_close_writes(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_flush_writes(cx)
+    }
+}
+
+/// Implements the public I/O traits of an `Unpin` type from its [`RawRead`] or [`RawWrite`]:
+/// `impl_io_traits!(read, write for File)`, `impl_io_traits!(read for ReadHalf<'_>)`.
+macro_rules! impl_io_traits {
+    (read, write for $type:ty) => {
+        $crate::io::traits::impl_io_traits!(read for $type);
+        $crate::io::traits::impl_io_traits!(write for $type);
+    };
+    (read for $type:ty) => {
+        const _: () = {
+            use std::io::{IoSliceMut, Result};
+            use std::pin::Pin;
+            use std::task::{Context, Poll};
+            use $crate::io::traits::RawRead;
+
+            impl futures::io::AsyncRead for $type {
+                #[inline]
+                fn poll_read(
+                    self: Pin<&mut Self>,
+                    cx: &mut Context<'_>,
+                    buf: &mut [u8],
+                ) -> Poll<Result<usize>> {
+                    RawRead::poll_read_bytes(self.get_mut(), cx, buf)
+                }
+
+                fn poll_read_vectored(
+                    self: Pin<&mut Self>,
+                    cx: &mut Context<'_>,
+                    bufs: &mut [IoSliceMut<'_>],
+                ) -> Poll<Result<usize>> {
+                    RawRead::poll_read_slices(self.get_mut(), cx, bufs)
+                }
+            }
+        };
+    };
+    (write for $type:ty) => {
+        const _: () = {
+            use std::io::{IoSlice, Result};
+            use std::pin::Pin;
+            use std::task::{Context, Poll};
+            use $crate::io::traits::RawWrite;
+
+            impl futures::io::AsyncWrite for $type {
+                #[inline]
+                fn poll_write(
+                    self: Pin<&mut Self>,
+                    cx: &mut Context<'_>,
+                    buf: &[u8],
+                ) -> Poll<Result<usize>> {
+                    RawWrite::poll_write_bytes(self.get_mut(), cx, buf)
+                }
+
+                fn poll_write_vectored(
+                    self: Pin<&mut Self>,
+                    cx: &mut Context<'_>,
+                    bufs: &[IoSlice<'_>],
+                ) -> Poll<Result<usize>> {
+                    RawWrite::poll_write_slices(self.get_mut(), cx, bufs)
+                }
+
+                fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
+                    RawWrite::poll_flush_writes(self.get_mut(), cx)
+                }
+
+                fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
+                    RawWrite::poll_close_writes(self.get_mut(), cx)
+                }
+            }
+        };
+    };
+}
+pub(crate) use impl_io_traits;
