@@ -12,3 +12,7 @@ pub mod signal;
 pub mod sync;
 pub mod task;
 pub mod time;
+
+#[doc(hidden)]
+pub use macros::support as __private;
+pub use tendu_macros::{main, test};

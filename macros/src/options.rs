@@ -1,0 +1,143 @@
+//! The options between an attribute's parentheses.
+//!
+//! An [`Options`] that exists is consistent: every setting in it applies to its flavor.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::meta::ParseNestedMeta;
+use syn::parse::{Parse, Parser};
+use syn::{Error, LitBool, LitInt, LitStr, Path, Result, Token};
+
+/// Which attribute is being expanded.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Entry {
+    Main,
+    Test,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Flavor {
+    MultiThread,
+    CurrentThread,
+}
+
+pub(crate) struct Options {
+    flavor: Flavor,
+    worker_threads: Option<LitInt>,
+    start_paused: Option<LitBool>,
+    crate_path: Option<Path>,
+}
+
+impl Options {
+    pub(crate) fn parse(entry: Entry, tokens: TokenStream) -> Result<Self> {
+        let mut flavor = None::<LitStr>;
+        let mut worker_threads = None::<LitInt>;
+        let mut start_paused = None::<LitBool>;
+        let mut crate_path = None::<LitStr>;
+        syn::meta::parser(
+            |option| match option.path.require_ident()?.to_string().as_str() {
+                "flavor" => read(&option, &mut flavor, r#"flavor = "current_thread""#),
+                "worker_threads" => read(&option, &mut worker_threads, "worker_threads = 4"),
+                "start_paused" => read(&option, &mut start_paused, "start_paused = true"),
+                "crate" => read(&option, &mut crate_path, r#"crate = "my_tendu""#),
+                name @ ("current_thread" | "multi_thread") => {
+                    Err(option.error(format_args!(r#"write this as `flavor = "{name}"`"#)))
+                }
+                name => Err(option.error(format_args!(
+                    "unknown option `{name}`; the options are `flavor`, `worker_threads`, \
+                     `start_paused` and `crate`"
+                ))),
+            },
+        )
+        .parse2(tokens)?;
+
+        let options = Options {
+            flavor: match (flavor, entry) {
+                (Some(name), _) => parse_flavor(&name)?,
+                (None, Entry::Main) => Flavor::MultiThread,
+                (None, Entry::Test) => Flavor::CurrentThread,
+            },
+            worker_threads,
+            start_paused,
+            crate_path: crate_path.as_ref().map(parse_crate_path).transpose()?,
+        };
+        options.check()?;
+        Ok(options)
+    }
+
+    fn check(&self) -> Result<()> {
+        let refuse = |span, message| Err(Error::new(span, message));
+        match (self.flavor, &self.worker_threads, &self.start_paused) {
+            (Flavor::CurrentThread, Some(count), _) => refuse(
+                count.span(),
+                r#"`worker_threads` needs `flavor = "multi_thread"`"#,
+            ),
+            (Flavor::MultiThread, _, Some(paused)) => refuse(
+                paused.span(),
+                r#"`start_paused` needs `flavor = "current_thread"`"#,
+            ),
+            (_, Some(count), _) if count.base10_parse::<usize>()? == 0 => {
+                refuse(count.span(), "`worker_threads` must be at least 1")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// An expression that builds the runtime, of type `io::Result<Runtime>`.
+    pub(crate) fn build_runtime(&self) -> TokenStream {
+        // The leading `::` passes over a local module that is also called `tendu`.
+        let tendu = match &self.crate_path {
+            Some(path) => quote!(#path),
+            None => quote!(::tendu),
+        };
+        let constructor = match self.flavor {
+            Flavor::MultiThread => quote!(new_multi_thread),
+            Flavor::CurrentThread => quote!(new_current_thread),
+        };
+        let worker_threads = self.worker_threads.iter();
+        let start_paused = self.start_paused.iter();
+        quote! {
+            #tendu::runtime::Builder::#constructor()
+                #(.worker_threads(#worker_threads))*
+                #(.start_paused(#start_paused))*
+                .build()
+        }
+    }
+}
+
+/// Reads the `= value` of an option that may be given once.
+fn read<T: Parse>(option: &ParseNestedMeta, slot: &mut Option<T>, example: &str) -> Result<()> {
+    if slot.is_some() {
+        return Err(option.error("this option is given twice"));
+    }
+    let expected = format!("expected a literal value, as in `{example}`");
+    if !option.input.peek(Token![=]) {
+        return Err(option.error(expected));
+    }
+    let value = option.value()?.parse();
+    *slot = Some(value.map_err(|error| Error::new(error.span(), expected))?);
+    Ok(())
+}
+
+fn parse_flavor(name: &LitStr) -> Result<Flavor> {
+    let message = match name.value().as_str() {
+        "multi_thread" => return Ok(Flavor::MultiThread),
+        "current_thread" => return Ok(Flavor::CurrentThread),
+        "local" => r#"use `flavor = "current_thread"`, in which `spawn_local` works"#.to_owned(),
+        other => {
+            format!(
+                r#"unknown flavor {other:?}; the flavors are "multi_thread" and "current_thread""#
+            )
+        }
+    };
+    Err(Error::new(name.span(), message))
+}
+
+fn parse_crate_path(path: &LitStr) -> Result<Path> {
+    path.parse_with(Path::parse_mod_style).map_err(|_| {
+        Error::new(
+            path.span(),
+            r#"expected a path, as in `crate = "my_tendu"`"#,
+        )
+    })
+}

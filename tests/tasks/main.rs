@@ -1,0 +1,3 @@
+//! The ways a program arranges its tasks: macros, groups, task-locals, actors and channels.
+
+mod join;
