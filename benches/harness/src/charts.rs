@@ -1,0 +1,177 @@
+//! The two charts, as SVG.
+
+use std::path::Path;
+
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+use crate::outcome::Outcome;
+use crate::sample::Timeline;
+use crate::{Result, SUBJECT, Target};
+
+const WIDTH: u32 = 860;
+const FONT: &str = "sans-serif";
+/// Blue and orange stay apart for colour-blind readers.
+const GOOD: RGBColor = RGBColor(0, 114, 178);
+const BAD: RGBColor = RGBColor(213, 94, 0);
+const GRID: RGBColor = RGBColor(228, 228, 228);
+
+/// Draws each chart for which the run has data.
+pub(crate) fn draw(outcomes: &[Outcome], folder: &Path) -> Result<()> {
+    ratios(outcomes, &folder.join("ratios.svg"))?;
+    for outcome in outcomes {
+        let timeline = |name| {
+            outcome
+                .of(name)?
+                .median_by(|it| it.figures[0].value)?
+                .timeline
+                .as_ref()
+        };
+        if let (Some(tendu), Some(tokio)) = (timeline(SUBJECT), timeline("Tokio")) {
+            latency(tendu, tokio, &folder.join("latency.svg"))?;
+        }
+    }
+    Ok(())
+}
+
+struct Bar {
+    name: String,
+    ratio: f64,
+    target: f64,
+}
+
+/// One bar for each row, from 1 to its ratio on a logarithmic axis, with a mark at its target.
+fn ratios(outcomes: &[Outcome], path: &Path) -> Result<()> {
+    const BAR_PIXELS: u32 = 18;
+    const NAME_PIXELS: u32 = 220;
+    let bar = |line: crate::outcome::Line| match (line.ratio, line.target) {
+        (Some(ratio), Target::Ratio(target)) if ratio.is_normal() => Some(Bar {
+            name: line.name,
+            ratio,
+            target,
+        }),
+        _ => None,
+    };
+    let bars: Vec<_> = outcomes
+        .iter()
+        .flat_map(Outcome::lines)
+        .filter_map(bar)
+        .collect();
+    if bars.is_empty() {
+        return Ok(());
+    }
+    let ends = || bars.iter().flat_map(|bar| [bar.ratio, bar.target]);
+    let (low, high) = (
+        ends().fold(1.0, f64::min) / 1.5,
+        ends().fold(1.0, f64::max) * 2.0,
+    );
+    let ticks = [
+        0.01, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 1000.0,
+    ];
+    let ticks = ticks
+        .into_iter()
+        .filter(|tick| (low..high).contains(tick))
+        .collect();
+    let count = bars.len() as f64;
+
+    let area = SVGBackend::new(path, (WIDTH, 120 + BAR_PIXELS * bars.len() as u32));
+    let area = area.into_drawing_area();
+    area.fill(&WHITE)?;
+    let mut chart = ChartBuilder::on(&area)
+        .caption("Tendu beside the best other contender", (FONT, 22))
+        .margin(14)
+        .margin_left(NAME_PIXELS)
+        .x_label_area_size(48)
+        .build_cartesian_2d((low..high).log_scale().with_key_points(ticks), 0.0..count)?;
+    chart
+        .configure_mesh()
+        .disable_y_mesh()
+        .bold_line_style(GRID)
+        .label_style((FONT, 15))
+        .x_label_formatter(&|ratio| format!("{ratio}×"))
+        .x_desc("Times better. A black mark is the target; an orange bar misses it.")
+        .draw()?;
+    let text = |side| TextStyle::from((FONT, 15)).pos(Pos::new(side, VPos::Center));
+    let plot = chart.plotting_area();
+    plot.draw(&PathElement::new(
+        [(1.0, 0.0), (1.0, count)],
+        BLACK.mix(0.4),
+    ))?;
+    for (
+        index,
+        Bar {
+            name,
+            ratio,
+            target,
+        },
+    ) in bars.into_iter().enumerate()
+    {
+        let y = count - index as f64 - 0.5;
+        let colour = if ratio >= target { GOOD } else { BAD };
+        plot.draw(&Rectangle::new(
+            [(1.0, y + 0.32), (ratio, y - 0.32)],
+            colour.filled(),
+        ))?;
+        let mark = [(target, y - 0.45), (target, y + 0.45)];
+        plot.draw(&PathElement::new(mark, BLACK.stroke_width(2)))?;
+        let (left, middle) = chart.backend_coord(&(low, y));
+        area.draw_text(&name, &text(HPos::Right), (left - 8, middle))?;
+        let (right, _) = chart.backend_coord(&(ratio.max(target).max(1.0), y));
+        area.draw_text(
+            &format!("{ratio:.2}"),
+            &text(HPos::Left),
+            (right + 6, middle),
+        )?;
+    }
+    Ok(area.present()?)
+}
+
+/// The median sample of each runtime, on a logarithmic axis so that both can be read.
+fn latency(tendu: &Timeline, tokio: &Timeline, path: &Path) -> Result<()> {
+    let points = || tendu.points.iter().chain(&tokio.points);
+    let end = points().map(|point| point.0).fold(1.0, f64::max);
+    let low = points()
+        .map(|point| point.1)
+        .fold(0.01, f64::min)
+        .max(0.001);
+    let high = points().map(|point| point.1).fold(1.0, f64::max) * 3.0;
+
+    let area = SVGBackend::new(path, (WIDTH, 400)).into_drawing_area();
+    area.fill(&WHITE)?;
+    let mut chart = ChartBuilder::on(&area)
+        .caption(&tendu.caption, (FONT, 22))
+        .margin(14)
+        .x_label_area_size(48)
+        .y_label_area_size(80)
+        .build_cartesian_2d(0.0..end, (low..high).log_scale())?;
+    chart
+        .configure_mesh()
+        .bold_line_style(GRID)
+        .light_line_style(TRANSPARENT)
+        .label_style((FONT, 15))
+        .x_label_formatter(&|time| format!("{time:.0}"))
+        .y_label_formatter(&|&millis| match millis {
+            ..0.999 => format!("{:.0} µs", millis * 1000.0),
+            _ => format!("{millis:.0} ms"),
+        })
+        .x_desc("Arrival of the request (ms)")
+        .y_desc("Latency")
+        .draw()?;
+    for (name, timeline, colour) in [("Tokio", tokio, BAD), (SUBJECT, tendu, GOOD)] {
+        chart
+            .draw_series(LineSeries::new(
+                timeline.points.iter().copied(),
+                colour.stroke_width(2),
+            ))?
+            .label(name)
+            .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], colour.stroke_width(3)));
+    }
+    chart
+        .configure_series_labels()
+        .position(SeriesLabelPosition::UpperRight)
+        .label_font((FONT, 17))
+        .background_style(WHITE)
+        .border_style(GRID)
+        .draw()?;
+    Ok(area.present()?)
+}

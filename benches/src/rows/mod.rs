@@ -1,0 +1,36 @@
+//! The rows, in the order of the table.
+
+mod echo;
+mod guards;
+mod latency;
+mod messages;
+mod offload;
+mod operations;
+mod quiet;
+#[cfg(on_tendu)]
+mod scale;
+mod shapes;
+mod stalls;
+mod tasks;
+mod timers;
+
+use crate::prelude::*;
+
+/// Every row that this runtime takes part in.
+pub fn rows() -> Rows {
+    let mut rows = Rows::new(rt::NAME);
+    tasks::add(&mut rows);
+    timers::add(&mut rows);
+    stalls::add(&mut rows);
+    offload::add(&mut rows);
+    messages::add(&mut rows);
+    echo::add(&mut rows);
+    guards::add(&mut rows);
+    quiet::add(&mut rows);
+    operations::add(&mut rows);
+    latency::add(&mut rows);
+    shapes::add(&mut rows);
+    #[cfg(on_tendu)]
+    scale::add(&mut rows);
+    rows
+}
