@@ -1,0 +1,189 @@
+//! Running a future on the caller's thread, and blocking on a worker's.
+
+use std::cell::Cell;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::Instant;
+
+use crate::sync::Mutex;
+use crate::worker::Worker;
+use crate::{Scheduler, Spinner, context, coop};
+
+const AWAKE: u8 = 0;
+const WOKEN: u8 = 1;
+const PARKED: u8 = 2;
+/// Asleep in the driver of a current-thread scheduler.
+const IN_DRIVER: u8 = 3;
+
+/// The waker of a `block_on`.
+///
+/// The sleeper changes *awake* to the way in which it will sleep, and a waker swaps in *woken*. If
+/// the waker is first, the sleeper's change fails; if not, the waker learns whom to unpark.
+pub(crate) struct Signal {
+    state: AtomicU8,
+    thread: Thread,
+    /// The scheduler whose seat the thread holds.
+    pub(crate) driving: Mutex<Option<Scheduler>>,
+}
+
+impl Signal {
+    #[inline]
+    pub(crate) fn is_woken(&self) -> bool {
+        self.state.load(Acquire) == WOKEN
+    }
+
+    /// Announces a sleep in the driver, unless there has been a wake.
+    pub(crate) fn sleep_in_driver(&self) -> bool {
+        self.state
+            .compare_exchange(AWAKE, IN_DRIVER, AcqRel, Acquire)
+            .is_ok()
+    }
+
+    pub(crate) fn wake_from_driver(&self) {
+        let _ = self
+            .state
+            .compare_exchange(IN_DRIVER, AWAKE, Relaxed, Relaxed);
+    }
+}
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        match self.state.swap(WOKEN, AcqRel) {
+            PARKED => self.thread.unpark(),
+            IN_DRIVER => self.driving.lock().iter().for_each(Scheduler::unpark_all),
+            _ => {}
+        }
+    }
+}
+
+/// What a thread needs for a `block_on`. It is kept for the next one.
+pub(crate) struct Caller {
+    pub(crate) signal: Arc<Signal>,
+    pub(crate) waker: Waker,
+    spinner: Spinner,
+}
+
+thread_local! {
+    /// Empty while it is in use, so a `block_on` inside `block_in_place` makes its own.
+    static CALLER: Cell<Option<Caller>> = const { Cell::new(None) };
+}
+
+impl Caller {
+    fn new() -> Self {
+        let signal = Arc::new(Signal {
+            state: AtomicU8::new(AWAKE),
+            thread: thread::current(),
+            driving: Mutex::default(),
+        });
+        Self {
+            waker: signal.clone().into(),
+            signal,
+            spinner: Spinner::default(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn poll<F: Future>(&self, future: Pin<&mut F>) -> Poll<F::Output> {
+        if self.signal.is_woken() {
+            self.signal.state.swap(AWAKE, AcqRel);
+        }
+        context::polling(None, &self.waker, || {
+            future.poll(&mut Context::from_waker(&self.waker))
+        })
+    }
+
+    fn wait(&mut self) {
+        let signal = &self.signal;
+        if signal.is_woken() || self.spinner.spin(|| signal.is_woken()) {
+            return;
+        }
+        let start = Instant::now();
+        let _ = signal
+            .state
+            .compare_exchange(AWAKE, PARKED, AcqRel, Acquire);
+        while !signal.is_woken() {
+            thread::park();
+        }
+        self.spinner.slept(start.elapsed());
+    }
+}
+
+impl Scheduler {
+    /// Runs `future` on this thread until it is ready. If the scheduler is of the current-thread
+    /// flavour, its tasks run here meanwhile.
+    ///
+    /// # Panics
+    ///
+    /// Inside a task or another `block_on`, and on another thread than that of live local tasks.
+    #[track_caller]
+    pub fn block_on<F: Future>(&self, mut future: Pin<&mut F>) -> F::Output {
+        assert!(
+            !context::with(|context| context.in_async.get()),
+            "`block_on` was called from async code, where it would hold up the task that it is in. \
+             Use `.await` instead, or move the call into `spawn_blocking` or `block_in_place`"
+        );
+        let current_thread = self.shared().current_thread.as_ref();
+        let _entered = self.enter();
+        let mut caller = CALLER
+            .try_with(Cell::take)
+            .ok()
+            .flatten()
+            .unwrap_or_else(Caller::new);
+        let output = loop {
+            if let Some(current_thread) = current_thread
+                && let Some(mut seat) = current_thread.take_seat(&caller)
+                && let Some(output) = seat.drive(future.as_mut())
+            {
+                break output;
+            }
+            let poll = || caller.poll(future.as_mut());
+            match context::with(|context| context::scoped(&context.in_async, true, poll)) {
+                Poll::Ready(output) => break output,
+                Poll::Pending => caller.wait(),
+            }
+        };
+        let _ = CALLER.try_with(|kept| kept.set(Some(caller)));
+        output
+    }
+}
+
+/// Runs a blocking function inside a task, after handing the worker's other work to a spare thread.
+///
+/// Unlike `spawn_blocking` it can borrow from the task, and unlike an unwrapped call it delays no
+/// other task at all and is not reported as a stall. Futures that are joined or selected in the
+/// *same* task wait until it returns. `f` may call `block_on`.
+///
+/// Off a worker thread it only calls `f`.
+///
+/// # Panics
+///
+/// On a current-thread runtime, which has no other thread to hand its work to.
+#[track_caller]
+pub fn block_in_place<F: FnOnce() -> R, R>(f: F) -> R {
+    struct Aside<'a>(&'a Worker);
+    impl Drop for Aside<'_> {
+        fn drop(&mut self) {
+            self.0.shared().crew.step_back(self.0);
+        }
+    }
+
+    assert!(
+        !context::with_worker(|worker| worker.is_some_and(|it| it.scheduler.is_current_thread())),
+        "`block_in_place` needs the multi-thread runtime. Use `spawn_blocking` here instead"
+    );
+    context::with_worker(|worker| {
+        let _aside = worker.map(|worker| {
+            worker.shared().crew.step_aside(worker);
+            Aside(worker)
+        });
+        context::outside_async(|| coop::without_budget(f))
+    })
+}

@@ -1,0 +1,222 @@
+//! The thread that delivers stall reports and notices.
+//!
+//! A hook may be slow and stderr may be a full pipe, so the monitor only queues what it has to say.
+//! The thread starts with the first message.
+
+use std::collections::{HashMap, VecDeque};
+use std::panic::Location;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+use std::{fmt, mem};
+
+use super::notice;
+use crate::sync::{Condvar, Mutex};
+use crate::{Scheduler, StallHook, StallReport, contain, context};
+
+/// After a line is printed, others like it are only counted for this long.
+const QUIET_FOR: Duration = Duration::from_secs(10);
+
+/// Reports that may wait for a slow hook. Further ones are counted instead.
+const BACKLOG: usize = 4096;
+
+pub(crate) struct Reporter {
+    hook: Option<StallHook>,
+    state: Mutex<State>,
+    posted: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    queue: VecDeque<Message>,
+    overflowed: u64,
+    stalls: u64,
+    /// When each notice was last queued. The monitor would repeat one at every look.
+    notices: HashMap<String, Instant>,
+    thread: Option<JoinHandle<()>>,
+    stopped: bool,
+}
+
+enum Message {
+    Stall(StallReport),
+    Notice(String),
+}
+
+impl Reporter {
+    pub(crate) fn new(hook: Option<StallHook>) -> Self {
+        Self {
+            hook,
+            state: Mutex::default(),
+            posted: Condvar::new(),
+        }
+    }
+
+    pub(crate) fn stalls(&self) -> u64 {
+        self.state.lock().stalls
+    }
+
+    pub(crate) fn report(&self, scheduler: &Scheduler, report: StallReport) {
+        let mut state = self.state.lock();
+        state.stalls += 1;
+        self.post(&mut state, scheduler, Message::Stall(report));
+    }
+
+    /// Says something about the runtime as a whole, unless it has just been said.
+    pub(crate) fn notice(&self, scheduler: &Scheduler, line: String) {
+        let mut state = self.state.lock();
+        state
+            .notices
+            .retain(|_, posted| posted.elapsed() < QUIET_FOR);
+        if !state.notices.contains_key(&line) {
+            state.notices.insert(line.clone(), Instant::now());
+            self.post(&mut state, scheduler, Message::Notice(line));
+        }
+    }
+
+    fn post(&self, state: &mut State, scheduler: &Scheduler, message: Message) {
+        if state.queue.len() < BACKLOG {
+            state.queue.push_back(message);
+        } else {
+            state.overflowed += 1;
+        }
+        if state.thread.is_none() && !state.stopped {
+            // If the OS refuses the thread, the message waits for the next one, or for shutdown.
+            let scheduler = scheduler.clone();
+            let deliver = move || {
+                let (_entered, shared) = (scheduler.enter(), scheduler.shared());
+                context::employed(shared, || {
+                    context::outside_async(|| shared.reporter.deliver())
+                });
+            };
+            state.thread = thread::Builder::new()
+                .name("tendu-reporter".into())
+                .spawn(deliver)
+                .ok();
+        }
+        self.posted.notify_one();
+    }
+
+    /// Delivers what is left, and ends the thread.
+    pub(crate) fn stop(&self) {
+        let mut state = self.state.lock();
+        state.stopped = true;
+        let thread = state.thread.take();
+        drop(state);
+        match thread {
+            Some(thread) if thread.thread().id() == thread::current().id() => {}
+            Some(thread) => {
+                self.posted.notify_one();
+                drop(thread.join());
+            }
+            None => self.deliver(),
+        }
+    }
+
+    fn deliver(&self) {
+        let mut printer = Printer::default();
+        let mut state = self.state.lock();
+        loop {
+            let (message, overflowed) = (state.queue.pop_front(), mem::take(&mut state.overflowed));
+            let done = message.is_none() && state.stopped;
+            drop(state);
+            if overflowed > 0 {
+                warn(format_args!(
+                    "{overflowed} stall report(s) came faster than the hook took them"
+                ));
+            }
+            printer.summarize(Instant::now(), done, |line| notice(line));
+            match message {
+                Some(Message::Notice(line)) => warn(format_args!("{line}")),
+                Some(Message::Stall(report)) => self.hand_on(&report, &mut printer),
+                None if done => return,
+                None => {}
+            }
+            state = self.state.lock();
+            if state.queue.is_empty() && !state.stopped {
+                state = match printer.next_summary() {
+                    None => self.posted.wait(state),
+                    Some(at) => {
+                        let left = at.saturating_duration_since(Instant::now());
+                        self.posted.wait_timeout(state, left).0
+                    }
+                };
+            }
+        }
+    }
+
+    fn hand_on(&self, report: &StallReport, printer: &mut Printer) {
+        #[cfg(feature = "tracing")]
+        contain(|| {
+            tracing::warn!(
+                target: "tendu::stall",
+                task_id = %report.task_id(),
+                task_name = ?report.task_name(),
+                location = %report.location(),
+                duration = ?report.duration(),
+                kind = ?report.kind(),
+                "{report}",
+            );
+        });
+        match &self.hook {
+            Some(hook) => contain(|| hook(report)),
+            None => printer.print(report, Instant::now(), |line| notice(line)),
+        }
+    }
+}
+
+fn warn(line: fmt::Arguments<'_>) {
+    #[cfg(feature = "tracing")]
+    contain(|| tracing::warn!(target: "tendu::runtime", "{line}"));
+    notice(line);
+}
+
+/// A spawn site and a task name.
+type Source = (&'static Location<'static>, Option<Arc<str>>);
+
+/// The default hook: prints the first stall from each source, and counts its repeats.
+#[derive(Default)]
+struct Printer {
+    quiet: HashMap<Source, Quiet>,
+}
+
+struct Quiet {
+    until: Instant,
+    repeats: u64,
+}
+
+impl Printer {
+    fn print(&mut self, report: &StallReport, now: Instant, out: impl FnOnce(fmt::Arguments<'_>)) {
+        let source = (report.location(), report.name.clone());
+        self.quiet
+            .entry(source)
+            .and_modify(|quiet| quiet.repeats += 1)
+            .or_insert_with(|| {
+                out(format_args!("{report}"));
+                Quiet {
+                    until: now + QUIET_FOR,
+                    repeats: 0,
+                }
+            });
+    }
+
+    fn next_summary(&self) -> Option<Instant> {
+        self.quiet.values().map(|quiet| quiet.until).min()
+    }
+
+    /// Prints the counts of the sources whose quiet time is over, or of `all`.
+    fn summarize(&mut self, now: Instant, all: bool, mut out: impl FnMut(fmt::Arguments<'_>)) {
+        self.quiet.retain(|(location, name), quiet| {
+            let over = all || quiet.until <= now;
+            if over && quiet.repeats > 0 {
+                let named = name
+                    .as_ref()
+                    .map_or(String::new(), |name| format!(" named {name:?}"));
+                let repeats = quiet.repeats;
+                out(format_args!(
+                    "{repeats} more stall(s) in tasks{named} spawned at {location}"
+                ));
+            }
+            !over
+        });
+    }
+}

@@ -1,0 +1,127 @@
+//! When the monitor next wakes.
+//!
+//! The alarm is set whenever some seat is awake, and off otherwise, so an idle runtime has no
+//! periodic wake-up. Workers move it themselves, which is far cheaper than waking the monitor: one
+//! that wakes for a single event sets it and clears it again, and one that works alone keeps
+//! pushing it ahead. While several seats are awake it simply rings every [`TICK`].
+//!
+//! # Why no awake seat goes unwatched
+//!
+//! - A **waking seat** is counted awake, fences, and reads the deadline. If there is none, it sets one.
+//! - Whoever **clears** the deadline stores that, fences, and reads the count of awake seats. If there
+//!   are any, it sets the deadline again.
+//!
+//! So either the seat sees no deadline, or the clearer sees the seat. A miss would let a blocked
+//! poll hold its seat for as long as it liked.
+
+use std::io;
+use std::time::Duration;
+
+use crate::idle::Idle;
+use crate::scheduler::MICROSECOND;
+use crate::sync::Mutex;
+use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
+use crate::sync::atomic::{AtomicU64, fence};
+use crate::sys::Bell;
+
+/// The longest that the monitor sleeps while a seat is awake. It is most of the delay that a
+/// blocked poll causes, and each ring takes about ten microseconds from some core.
+pub(super) const TICK: u64 = 700 * MICROSECOND;
+
+const OFF: u64 = u64::MAX;
+
+pub(crate) struct Alarm {
+    /// By the scheduler's clock. Changed only under the lock. In the past while the monitor is awake.
+    deadline: AtomicU64,
+    /// Whether the monitor needs this ring for a reason of its own, so that it must not be put off.
+    firm: Mutex<bool>,
+    bell: Bell,
+}
+
+impl Alarm {
+    pub(crate) fn new() -> io::Result<Self> {
+        Ok(Self {
+            deadline: AtomicU64::new(OFF),
+            firm: Mutex::new(false),
+            bell: Bell::new()?,
+        })
+    }
+
+    /// Called by a worker when it wakes, and at its chores.
+    pub(crate) fn keep_ahead(&self, now: u64, idle: &Idle) {
+        let too_late = || self.deadline.load(Relaxed) > now + 2 * TICK;
+        let needless = || self.deadline.load(Relaxed) < now + TICK / 3 && idle.awake() == 1;
+        fence(SeqCst);
+        if too_late() || needless() {
+            let firm = self.firm.lock();
+            if too_late() || !*firm && needless() {
+                self.set(now, TICK);
+            }
+        }
+    }
+
+    /// Called by a worker that is counted asleep, and expects to wake at `back_at`.
+    pub(crate) fn clear_if_idle(&self, back_at: u64, idle: &Idle) {
+        if idle.awake() == 0 && self.deadline.load(Relaxed) < back_at {
+            let firm = self.firm.lock();
+            if !*firm && self.try_clear(idle) {
+                self.bell.set(None);
+            }
+        }
+    }
+
+    /// Makes sure that the monitor looks within a tick, whether or not any seat is awake.
+    pub(crate) fn insist(&self, now: u64) {
+        let mut firm = self.firm.lock();
+        *firm = true;
+        if self.deadline.load(Relaxed) > now + TICK {
+            self.set(now, TICK);
+        }
+    }
+
+    /// Wakes the monitor now.
+    pub(crate) fn ring(&self) {
+        let mut firm = self.firm.lock();
+        *firm = true;
+        self.set(0, 1);
+    }
+
+    /// Sleeps until the alarm rings. Only the monitor calls it.
+    pub(super) fn wait(&self) {
+        self.bell.wait();
+        *self.firm.lock() = false;
+    }
+
+    /// Sets the alarm after a look. `wanted` is how soon the monitor itself wants the next one.
+    pub(super) fn reset(&self, now: u64, wanted: Option<u64>, idle: &Idle) {
+        let mut firm = self.firm.lock();
+        // Someone insisted during the look, which may have been too early to see the reason.
+        let wanted = if *firm {
+            Some(wanted.unwrap_or(TICK).min(TICK))
+        } else {
+            wanted
+        };
+        *firm = wanted.is_some();
+        if self.try_clear(idle) {
+            wanted.inspect(|&delay| self.set(now, delay));
+        } else {
+            self.set(now, wanted.unwrap_or(TICK).min(TICK));
+        }
+    }
+
+    /// Marks the alarm as off if every seat is asleep. The caller holds the lock.
+    fn try_clear(&self, idle: &Idle) -> bool {
+        let deadline = self.deadline.swap(OFF, Relaxed);
+        fence(SeqCst);
+        let cleared = idle.awake() == 0;
+        if !cleared {
+            self.deadline.store(deadline, Relaxed);
+        }
+        cleared
+    }
+
+    fn set(&self, now: u64, delay: u64) {
+        self.deadline.store(now + delay, Relaxed);
+        self.bell.set(Some(Duration::from_nanos(delay)));
+    }
+}

@@ -1,0 +1,41 @@
+//! What differs between systems: the monitor's bell, and asking about another thread.
+//!
+//! `--cfg tendu_portable` selects, on Linux, what the other systems use.
+
+#[cfg(not(any(target_os = "linux", target_os = "macos", target_os = "freebsd")))]
+compile_error!("Tendu supports Linux, macOS and FreeBSD only");
+
+#[cfg(all(target_os = "linux", not(any(tendu_portable, tendu_loom))))]
+#[path = "linux.rs"]
+mod os;
+#[cfg(not(all(target_os = "linux", not(any(tendu_portable, tendu_loom)))))]
+#[path = "portable.rs"]
+mod os;
+
+pub(crate) use os::{Bell, Probe, ask_for_prompt_wake_ups};
+
+/// The clock of one thread's CPU time.
+#[cfg(not(target_os = "macos"))]
+#[derive(Clone, Copy)]
+struct CpuClock(libc::clockid_t);
+
+#[cfg(not(target_os = "macos"))]
+impl CpuClock {
+    fn of_this_thread() -> Self {
+        let mut clock = 0;
+        // SAFETY: the calling thread is alive, and `clock` is a valid place for the result.
+        unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) };
+        Self(clock)
+    }
+
+    /// Nanoseconds, or 0 once the thread has exited.
+    fn read(self) -> u64 {
+        // SAFETY: all zeroes is a valid `timespec`, and the call only writes to it.
+        let time = unsafe {
+            let mut time: libc::timespec = std::mem::zeroed();
+            libc::clock_gettime(self.0, &mut time);
+            time
+        };
+        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    }
+}

@@ -1,0 +1,99 @@
+//! Other systems: a condition variable for the bell, and what each can tell of a thread.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use crate::sync::{Condvar, Mutex};
+
+/// A timer that one thread waits for. Others can put it off without waking that thread.
+#[derive(Default)]
+pub(crate) struct Bell {
+    deadline: Mutex<Option<Instant>>,
+    moved_up: Condvar,
+}
+
+impl Bell {
+    pub(crate) fn new() -> io::Result<Self> {
+        Ok(Self::default())
+    }
+
+    /// Replaces any earlier setting.
+    pub(crate) fn set(&self, delay: Option<Duration>) {
+        let new = delay.map(|delay| Instant::now() + delay);
+        let old = std::mem::replace(&mut *self.deadline.lock(), new);
+        if new.is_some_and(|new| old.is_none_or(|old| new < old)) {
+            self.moved_up.notify_one();
+        }
+    }
+
+    /// Waits for the ring.
+    pub(crate) fn wait(&self) {
+        let mut deadline = self.deadline.lock();
+        loop {
+            deadline = match deadline.map(|at| at.saturating_duration_since(Instant::now())) {
+                None => self.moved_up.wait(deadline),
+                Some(Duration::ZERO) => return *deadline = None,
+                Some(left) => self.moved_up.wait_timeout(deadline, left).0,
+            };
+        }
+    }
+}
+
+/// Tells what one thread is doing, to any other.
+#[cfg(not(target_os = "macos"))]
+#[derive(Clone, Copy)]
+pub(crate) struct Probe(super::CpuClock);
+
+#[cfg(not(target_os = "macos"))]
+impl Probe {
+    pub(crate) fn of_this_thread() -> Self {
+        Self(super::CpuClock::of_this_thread())
+    }
+
+    pub(crate) fn cpu_clock(self) -> u64 {
+        self.0.read()
+    }
+
+    pub(crate) fn is_asleep(self) -> Option<bool> {
+        None
+    }
+}
+
+/// Tells what one thread is doing, to any other.
+#[cfg(target_os = "macos")]
+#[derive(Clone, Copy)]
+pub(crate) struct Probe(libc::mach_port_t);
+
+#[cfg(target_os = "macos")]
+impl Probe {
+    pub(crate) fn of_this_thread() -> Self {
+        // SAFETY: the calling thread is alive.
+        Self(unsafe { libc::pthread_mach_thread_np(libc::pthread_self()) })
+    }
+
+    pub(crate) fn cpu_clock(self) -> u64 {
+        let nanos = |time: libc::time_value_t| {
+            time.seconds as u64 * 1_000_000_000 + time.microseconds as u64 * 1_000
+        };
+        self.info()
+            .map_or(0, |info| nanos(info.user_time) + nanos(info.system_time))
+    }
+
+    pub(crate) fn is_asleep(self) -> Option<bool> {
+        let state = self.info()?.run_state;
+        Some(state == libc::TH_STATE_WAITING || state == libc::TH_STATE_UNINTERRUPTIBLE)
+    }
+
+    fn info(self) -> Option<libc::thread_basic_info> {
+        let mut count = libc::THREAD_BASIC_INFO_COUNT;
+        // SAFETY: all zeroes is a valid `thread_basic_info`, and `count` is its size in words.
+        unsafe {
+            let mut info: libc::thread_basic_info = std::mem::zeroed();
+            let flavor = libc::THREAD_BASIC_INFO as libc::thread_flavor_t;
+            let code = libc::thread_info(self.0, flavor, (&raw mut info).cast(), &mut count);
+            (code == libc::KERN_SUCCESS).then_some(info)
+        }
+    }
+}
+
+pub(crate) fn ask_for_prompt_wake_ups() {}

@@ -1,0 +1,129 @@
+//! Why a task gave no result.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::{fmt, io};
+
+use super::Id;
+
+type Payload = Box<dyn Any + Send + 'static>;
+
+thread_local! {
+    /// Why the job that this thread is cancelling could not run.
+    pub(super) static REFUSAL: Cell<Option<io::Error>> = const { Cell::new(None) };
+}
+
+/// A task panicked or was cancelled.
+pub struct JoinError {
+    id: Id,
+    /// `None` for a plain cancellation. Boxed, because every task's allocation has room for this.
+    cause: Option<Box<Cause>>,
+}
+
+enum Cause {
+    /// The lock only makes the error `Sync`.
+    Panic(std::sync::Mutex<Payload>),
+    Refused(io::Error),
+}
+
+impl JoinError {
+    #[cold]
+    pub(super) fn cancelled(id: Id) -> Self {
+        let refusal = REFUSAL.try_with(Cell::take).ok().flatten();
+        Self {
+            id,
+            cause: refusal.map(|error| Box::new(Cause::Refused(error))),
+        }
+    }
+
+    #[cold]
+    pub(super) fn panicked(id: Id, payload: Payload) -> Self {
+        Self {
+            id,
+            cause: Some(Box::new(Cause::Panic(payload.into()))),
+        }
+    }
+
+    /// The id of the task.
+    pub fn id(&self) -> Id {
+        self.id
+    }
+
+    /// Whether the task was aborted, or its runtime shut down or could not run it.
+    pub fn is_cancelled(&self) -> bool {
+        !self.is_panic()
+    }
+
+    /// Whether the task, or one of its destructors, panicked.
+    pub fn is_panic(&self) -> bool {
+        matches!(self.cause.as_deref(), Some(Cause::Panic(_)))
+    }
+
+    /// What the task panicked with, for [`std::panic::resume_unwind`].
+    ///
+    /// # Panics
+    ///
+    /// If the task was cancelled.
+    #[track_caller]
+    pub fn into_panic(self) -> Box<dyn Any + Send + 'static> {
+        self.try_into_panic()
+            .expect("the task did not panic; check `is_panic` first")
+    }
+
+    /// What the task panicked with.
+    ///
+    /// # Errors
+    ///
+    /// Gives `self` back if the task was cancelled.
+    pub fn try_into_panic(self) -> Result<Box<dyn Any + Send + 'static>, Self> {
+        match self.cause.map(|cause| *cause) {
+            Some(Cause::Panic(payload)) => Ok(payload
+                .into_inner()
+                .unwrap_or_else(|poisoned| poisoned.into_inner())),
+            other => Err(Self {
+                id: self.id,
+                cause: other.map(Box::new),
+            }),
+        }
+    }
+}
+
+impl fmt::Display for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "task {} ", self.id)?;
+        match self.cause.as_deref() {
+            None => f.write_str("was cancelled"),
+            Some(Cause::Refused(error)) => write!(f, "was cancelled: {error}"),
+            Some(Cause::Panic(payload)) => {
+                let payload = payload
+                    .lock()
+                    .unwrap_or_else(|poisoned| poisoned.into_inner());
+                let formatted = payload.downcast_ref::<String>().map(String::as_str);
+                match formatted.or_else(|| payload.downcast_ref::<&str>().copied()) {
+                    Some(message) => write!(f, "panicked with message {message:?}"),
+                    None => f.write_str("panicked"),
+                }
+            }
+        }
+    }
+}
+
+impl fmt::Debug for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "JoinError({self})")
+    }
+}
+
+impl std::error::Error for JoinError {}
+
+impl From<JoinError> for io::Error {
+    fn from(error: JoinError) -> Self {
+        match error.cause.map(|cause| *cause) {
+            Some(Cause::Refused(refusal)) => refusal,
+            other => Self::other(JoinError {
+                id: error.id,
+                cause: other.map(Box::new),
+            }),
+        }
+    }
+}

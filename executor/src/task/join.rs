@@ -1,0 +1,148 @@
+//! The handles of a task.
+
+use std::fmt;
+use std::mem::ManuallyDrop;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use async_task::Task;
+
+use super::harness::Outcome;
+use super::raw::{RawTask, TaskRef};
+use super::{Id, JoinError, Meta, Traits};
+use crate::panics::Contained;
+use crate::{context, coop};
+
+/// Waits for a task's result. Dropping it detaches the task, which runs on.
+///
+/// # Cancel safety
+///
+/// Awaiting `&mut handle` in a `select!` or under a timeout loses nothing: await it again.
+pub struct JoinHandle<T> {
+    task: ManuallyDrop<Task<Outcome<T>, Meta>>,
+    raw: RawTask,
+}
+
+impl<T> JoinHandle<T> {
+    #[inline]
+    pub(super) fn new(task: Task<Outcome<T>, Meta>, raw: RawTask) -> Self {
+        Self {
+            task: ManuallyDrop::new(task),
+            raw,
+        }
+    }
+
+    /// Cancels the task: its future is dropped instead of being polled again.
+    ///
+    /// A task that finishes first keeps its result, and so does a blocking job that has started.
+    pub fn abort(&self) {
+        self.abort_handle().abort();
+    }
+
+    /// A handle that can abort the task but not wait for it.
+    pub fn abort_handle(&self) -> AbortHandle {
+        // SAFETY: `self.task` keeps the allocation alive.
+        AbortHandle(unsafe { self.raw.retain() })
+    }
+
+    /// Whether the task has ended, so that awaiting it would not wait.
+    pub fn is_finished(&self) -> bool {
+        self.task.is_finished() || self.task.metadata().is(Traits::LEAKED)
+    }
+
+    /// The id of the task.
+    pub fn id(&self) -> Id {
+        self.task.metadata().id
+    }
+
+    #[inline]
+    fn poll_outcome(&mut self, cx: &mut Context<'_>) -> Poll<Result<T, JoinError>> {
+        let task = Pin::new(&mut *self.task);
+        let poll = if context::is_own_waker(cx.waker()) {
+            task.poll(cx)
+        } else if task.is_finished() {
+            task.poll(&mut Context::from_waker(Waker::noop()))
+        } else {
+            // `async-task` aborts the process if the waker that it holds panics.
+            let guarded = Waker::from(Arc::new(Contained::new(cx.waker().clone())));
+            task.poll(&mut Context::from_waker(&guarded))
+        };
+        match poll {
+            Poll::Pending if self.task.metadata().is(Traits::LEAKED) => {
+                Poll::Ready(Err(JoinError::cancelled(self.id())))
+            }
+            poll => poll.map(Contained::into_inner),
+        }
+    }
+}
+
+impl<T: 'static> JoinHandle<T> {
+    /// The handle of a task that was cancelled before it began.
+    #[track_caller]
+    pub(crate) fn cancelled() -> Self {
+        let meta = Meta::new(None, std::panic::Location::caller());
+        // SAFETY: the task is run here.
+        let (runnable, handle) = unsafe { super::allocate_unchecked(meta, std::future::pending()) };
+        super::cancel(runnable);
+        handle
+    }
+}
+
+impl<T> Future for JoinHandle<T> {
+    type Output = Result<T, JoinError>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        coop::poll_budgeted(cx, |cx| self.poll_outcome(cx))
+    }
+}
+
+impl<T> Drop for JoinHandle<T> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        unsafe { ManuallyDrop::take(&mut self.task) }.detach();
+    }
+}
+
+impl<T> UnwindSafe for JoinHandle<T> {}
+impl<T> RefUnwindSafe for JoinHandle<T> {}
+
+impl<T> fmt::Debug for JoinHandle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JoinHandle")
+            .field("id", &self.id())
+            .finish()
+    }
+}
+
+/// Aborts a task without owning its result. Dropping it does nothing to the task.
+#[derive(Clone)]
+pub struct AbortHandle(TaskRef);
+
+impl AbortHandle {
+    /// Cancels the task, as [`JoinHandle::abort`] does.
+    pub fn abort(&self) {
+        self.0.abort();
+    }
+
+    /// Whether the task has ended and its future has been dropped.
+    pub fn is_finished(&self) -> bool {
+        self.0.meta().is(Traits::FINISHED) || self.0.meta().is(Traits::LEAKED)
+    }
+
+    /// The id of the task.
+    pub fn id(&self) -> Id {
+        self.0.meta().id
+    }
+}
+
+impl fmt::Debug for AbortHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AbortHandle")
+            .field("id", &self.id())
+            .finish()
+    }
+}

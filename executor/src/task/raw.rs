@@ -1,0 +1,135 @@
+//! One-word references to a task.
+//!
+//! `async-task` reaches a task's metadata and waker only through its `Runnable`. Keeping a waker
+//! and a metadata pointer beside every handle and registry entry instead would cost each task 32
+//! bytes and two atomic operations. So this module leans on three facts from that crate's source,
+//! which is why its minor version is pinned, and which the test below checks:
+//!
+//! 1. `Runnable::into_raw` and the data of the task's wakers are the same pointer.
+//! 2. `Runnable::metadata` and `Runnable::waker` need only the allocation to be alive.
+//! 3. The allocation lives while a `Runnable`, a `Waker` or the `Task` does.
+
+use std::mem::{self, ManuallyDrop};
+use std::ptr::NonNull;
+use std::task::Waker;
+
+use super::{Meta, Runnable};
+
+/// A task's address, which does not keep it alive.
+#[derive(Clone, Copy)]
+pub(super) struct RawTask(NonNull<()>);
+
+// SAFETY: it gives access only to the metadata and to wakers, which are `Send` and `Sync`.
+unsafe impl Send for RawTask {}
+// SAFETY: as above.
+unsafe impl Sync for RawTask {}
+
+impl RawTask {
+    #[inline]
+    pub(super) fn of(runnable: Runnable) -> (Self, Runnable) {
+        let pointer = runnable.into_raw();
+        // SAFETY: the pointer has just come from `into_raw`.
+        (Self(pointer), unsafe { Runnable::from_raw(pointer) })
+    }
+
+    /// # Safety
+    ///
+    /// `waker` is one that `async-task` made for a task with a [`Meta`].
+    #[inline]
+    pub(super) unsafe fn of_waker(waker: &Waker) -> Self {
+        // SAFETY: by fact 1 this is the address of an allocation.
+        Self(unsafe { NonNull::new_unchecked(waker.data().cast_mut()) })
+    }
+
+    /// # Safety
+    ///
+    /// The task's allocation outlives `'a`.
+    #[inline]
+    pub(super) unsafe fn meta<'a>(self) -> &'a Meta {
+        // SAFETY: fact 2. The view is never run or dropped, and the metadata is in the allocation.
+        unsafe { &*std::ptr::from_ref(ManuallyDrop::new(Runnable::from_raw(self.0)).metadata()) }
+    }
+
+    /// # Safety
+    ///
+    /// The task's allocation is alive.
+    #[inline]
+    pub(super) unsafe fn retain(self) -> TaskRef {
+        // SAFETY: fact 2. The view is never run or dropped.
+        let waker = unsafe { ManuallyDrop::new(Runnable::from_raw(self.0)).waker() };
+        TaskRef::from_waker(self, waker)
+    }
+}
+
+/// A counted reference to a task: one of its wakers, less the table that all of them share.
+pub(super) struct TaskRef(RawTask);
+
+/// Every task has the same schedule function and metadata type, so any task's table serves all.
+static WAKER_TABLE: std::sync::OnceLock<&'static std::task::RawWakerVTable> =
+    std::sync::OnceLock::new();
+
+impl TaskRef {
+    #[inline]
+    fn from_waker(task: RawTask, waker: Waker) -> Self {
+        WAKER_TABLE.get_or_init(|| waker.vtable());
+        mem::forget(waker);
+        Self(task)
+    }
+
+    #[inline]
+    fn waker(&self) -> ManuallyDrop<Waker> {
+        let table = WAKER_TABLE.get().expect("set before any reference is made");
+        // SAFETY: these are the parts of the waker that `from_waker` forgot.
+        ManuallyDrop::new(unsafe { Waker::new(self.0.0.as_ptr(), table) })
+    }
+
+    #[inline]
+    pub(super) fn meta(&self) -> &Meta {
+        // SAFETY: fact 3, and `self` owns a waker.
+        unsafe { self.0.meta() }
+    }
+
+    /// Has the task polled once more, to drop its future.
+    pub(super) fn abort(&self) {
+        self.meta().abort();
+        self.waker().wake_by_ref();
+    }
+}
+
+impl Clone for TaskRef {
+    fn clone(&self) -> Self {
+        // SAFETY: fact 3, and `self` owns a waker.
+        unsafe { self.0.retain() }
+    }
+}
+
+impl Drop for TaskRef {
+    #[inline]
+    fn drop(&mut self) {
+        drop(ManuallyDrop::into_inner(self.waker()));
+    }
+}
+
+#[cfg(all(test, not(tendu_loom)))]
+mod tests {
+    use std::panic::Location;
+
+    use super::*;
+    use crate::task::{Traits, allocate};
+
+    #[test]
+    fn a_reference_outlives_the_runnable_and_the_handle() {
+        let (runnable, handle) = allocate(Meta::new(None, Location::caller()), async { 7 });
+        let (raw, runnable) = RawTask::of(runnable);
+        assert_eq!(runnable.waker().data(), raw.0.as_ptr().cast_const());
+
+        runnable.run();
+        let id = handle.id();
+        // SAFETY: the handle is alive.
+        let reference = unsafe { raw.retain() };
+        drop(handle);
+        reference.clone().abort();
+        assert_eq!(reference.meta().id, id);
+        assert!(reference.meta().is(Traits::FINISHED));
+    }
+}
