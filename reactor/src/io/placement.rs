@@ -1,0 +1,169 @@
+//! Which seat watches a descriptor.
+//!
+//! A descriptor joins the seat on which it first has to wait. Its events wake its task there, so
+//! the two stay together until the task is stolen or woken from elsewhere. When that keeps
+//! happening the descriptor follows. That takes two system calls, so it needs several waits in a
+//! row from one seat, more each time, and no other task waiting: split halves and a shared
+//! listener stay where they are.
+//!
+//! **A move against an event.** The descriptor is added to the new poller before it leaves the old
+//! one. An event that the old seat has fetched may be dropped, but a poller reports whatever holds
+//! at the time of adding, so the new seat reports it again.
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::sync::Arc;
+
+use super::Interest;
+use super::readiness::Readiness;
+use crate::reactor::Here;
+use crate::seat::Seat;
+use crate::sys;
+
+/// Waits in a row from one other seat before the first move. One is only a steal.
+const FIRST_PATIENCE: u8 = 2;
+
+/// Each move doubles the patience up to this, which bounds the cost of a descriptor that cannot
+/// settle at a sixteenth of a system call for each wait.
+const MAX_PATIENCE: u8 = 32;
+
+struct Home {
+    seat: Arc<Seat>,
+    key: usize,
+}
+
+/// A descriptor, and what a task is about to wait for.
+#[derive(Clone, Copy)]
+pub(crate) struct Watched<'a> {
+    pub(crate) fd: BorrowedFd<'a>,
+    pub(crate) readiness: &'a Arc<Readiness>,
+    pub(crate) interest: Interest,
+}
+
+impl Watched<'_> {
+    /// Records the interest as armed, and returns all that the poller is to be asked for. The
+    /// record comes before the system call, so that it cannot undo the disarming by an event.
+    fn arm(self) -> Interest {
+        self.readiness.arm(sys::widen(self.interest))
+    }
+}
+
+pub(crate) struct Placement {
+    home: Option<Home>,
+    /// The address of the other seat that the latest waits came from. It is only compared.
+    visited: usize,
+    visits: u8,
+    patience: u8,
+}
+
+impl Placement {
+    pub(crate) fn new() -> Placement {
+        Placement {
+            home: None,
+            visited: 0,
+            visits: 0,
+            patience: FIRST_PATIENCE,
+        }
+    }
+
+    /// Prepares a wait from `here` on a descriptor that has a seat. Returns false if it has none
+    /// that is open, and must [`settle`](Self::settle).
+    pub(crate) fn renew(
+        &mut self,
+        watched: Watched<'_>,
+        here: Option<Here<'_>>,
+        alone: bool,
+    ) -> io::Result<bool> {
+        if !self.arm(watched)? {
+            return Ok(false);
+        }
+        if let Some(here) = here
+            && self.should_follow(here, alone)
+        {
+            // If the move fails, the present seat goes on serving.
+            let _ = self.move_to(watched, here.seat);
+        }
+        Ok(true)
+    }
+
+    /// Puts the descriptor on `seat`, unless another task has found it one meanwhile.
+    pub(crate) fn settle(&mut self, watched: Watched<'_>, seat: &Arc<Seat>) -> io::Result<()> {
+        if self.arm(watched)? {
+            return Ok(());
+        }
+        self.move_to(watched, seat)
+    }
+
+    /// Counts a wait from `here`, and says whether the descriptor should move there.
+    fn should_follow(&mut self, here: Here<'_>, alone: bool) -> bool {
+        let Some(home) = &self.home else { return false };
+        if Arc::ptr_eq(here.seat, &home.seat) || !alone {
+            self.visits = 0;
+            return false;
+        }
+        if !here.seat.shares_runtime_with(&home.seat) {
+            // Nobody may be running the runtime that the task has left.
+            return here.served;
+        }
+        if !here.held {
+            return false;
+        }
+        let seat = Arc::as_ptr(here.seat).addr();
+        self.visits = if seat == self.visited { self.visits } else { 0 } + 1;
+        self.visited = seat;
+        if self.visits < self.patience {
+            return false;
+        }
+        self.visits = 0;
+        self.patience = MAX_PATIENCE.min(self.patience * 2);
+        true
+    }
+
+    /// Has the present seat report the interest too. Returns false if there is none that is open.
+    fn arm(&self, watched: Watched<'_>) -> io::Result<bool> {
+        let Some(home) = &self.home else {
+            return Ok(false);
+        };
+        // Read first: a seat is marked closed before it disarms its descriptors.
+        let armed = watched.readiness.snapshot().is_armed_for(watched.interest);
+        if home.seat.is_closed() {
+            return Ok(false);
+        }
+        if !armed {
+            let Some(poller) = home.seat.poller() else {
+                return Ok(false);
+            };
+            poller.modify(watched.fd, home.key, watched.arm())?;
+        }
+        Ok(true)
+    }
+
+    /// Has `seat` report the interest and all that was asked before. On failure the descriptor
+    /// stays where it was.
+    pub(super) fn move_to(&mut self, watched: Watched<'_>, seat: &Arc<Seat>) -> io::Result<()> {
+        let Watched { fd, readiness, .. } = watched;
+        let poller = (seat.poller().filter(|_| !seat.is_closed())).ok_or_else(shut_down)?;
+        let key = (seat.sources.insert(fd.as_raw_fd(), readiness)).ok_or_else(shut_down)?;
+        (poller.add(fd, key, watched.arm())).inspect_err(|_| seat.sources.remove(key))?;
+        // Even if the old poller keeps the descriptor, its events no longer match an entry.
+        let _ = self.leave(fd);
+        let seat = seat.clone();
+        self.home = Some(Home { seat, key });
+        Ok(())
+    }
+
+    pub(crate) fn leave(&mut self, fd: BorrowedFd<'_>) -> io::Result<()> {
+        let Some(Home { seat, key }) = self.home.take() else {
+            return Ok(());
+        };
+        seat.sources.remove(key);
+        match seat.poller().map(|poller| poller.delete(fd)) {
+            Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn shut_down() -> io::Error {
+    io::Error::other("cannot wait for I/O in a Tendu runtime that has shut down")
+}

@@ -1,0 +1,315 @@
+//! A non-blocking descriptor, and the one loop behind every operation on it: try, and on
+//! `WouldBlock` clear the readiness and wait.
+
+use std::future::poll_fn;
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::{fmt, io};
+
+use tendu_executor::coop::poll_budgeted;
+use tendu_executor::sync::Mutex;
+use tendu_executor::wake_all;
+
+use super::placement::{Placement, Watched};
+use super::readiness::{Perch, Readiness, Snapshot};
+use super::{Direction, Interest, Ready};
+use crate::reactor::{Fallback, Here};
+
+/// A non-blocking descriptor whose readiness tasks can wait for.
+///
+/// Any number of tasks may wait in the `async` methods, and are forgotten when cancelled. The
+/// `poll_*` methods remember one task for each direction: the latest. Everything that waits spends
+/// the task's budget, and fails if it has to wait in a runtime that has shut down.
+pub struct Source<T: AsFd> {
+    /// `None` only once `into_inner` has taken it.
+    value: Option<T>,
+    readiness: Arc<Readiness>,
+    placement: Mutex<Placement>,
+    fallback: Fallback,
+}
+
+impl<T: AsFd> Source<T> {
+    /// Wraps a descriptor that is non-blocking. It makes no system call.
+    pub fn new(value: T, fallback: Fallback) -> Source<T> {
+        Source {
+            value: Some(value),
+            readiness: Arc::new(Readiness::new()),
+            placement: Mutex::new(Placement::new()),
+            fallback,
+        }
+    }
+
+    /// Shows the descriptor to a poller now, and not at its first wait.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the OS cannot poll it, or if the current runtime has shut down.
+    pub fn register(&self) -> io::Result<()> {
+        self.watch(Interest::READABLE, true)
+    }
+
+    /// The wrapped value.
+    #[inline]
+    pub fn get_ref(&self) -> &T {
+        self.value.as_ref().expect("it is there until the end")
+    }
+
+    /// Stops watching the descriptor and returns it.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the OS cannot take it out of the poller.
+    pub fn into_inner(mut self) -> io::Result<T> {
+        self.leave()?;
+        Ok(self.value.take().expect("it is there until the end"))
+    }
+
+    /// Waits until the OS has reported some of `interest`, and returns that.
+    pub async fn ready(&self, interest: Interest) -> io::Result<Ready> {
+        let mut waiter = OwnPerch::on(&self.readiness);
+        poll_fn(|cx| self.poll_until(cx, waiter.perch(), interest, |now| reported(now, interest)))
+            .await
+    }
+
+    /// [`ready`](Self::ready) for a caller that polls.
+    pub fn poll_ready(
+        &self,
+        cx: &mut Context<'_>,
+        direction: Direction,
+    ) -> Poll<io::Result<Ready>> {
+        let interest = direction.into();
+        self.poll_until(cx, Perch::Latest(direction), interest, |now| {
+            reported(now, interest)
+        })
+    }
+
+    /// Calls `op` whenever the descriptor may be ready, until it returns anything but `WouldBlock`.
+    pub async fn io<R>(
+        &self,
+        interest: Interest,
+        mut op: impl FnMut(&T) -> io::Result<R>,
+    ) -> io::Result<R> {
+        let mut waiter = OwnPerch::on(&self.readiness);
+        poll_fn(|cx| {
+            self.poll_until(cx, waiter.perch(), interest, |now| {
+                self.attempt(now, interest, &mut op)
+            })
+        })
+        .await
+    }
+
+    /// [`io`](Self::io) for a caller that polls.
+    #[inline]
+    pub fn poll_io<R>(
+        &self,
+        cx: &mut Context<'_>,
+        direction: Direction,
+        mut op: impl FnMut(&T) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        let interest = direction.into();
+        self.poll_until(cx, Perch::Latest(direction), interest, |now| {
+            self.attempt(now, interest, &mut op)
+        })
+    }
+
+    /// [`poll_io`](Self::poll_io) for a TCP transfer that offers the kernel `len` bytes. A smaller
+    /// count shows that the next call would block, and saves making it.
+    #[inline]
+    pub fn poll_stream(
+        &self,
+        cx: &mut Context<'_>,
+        direction: Direction,
+        len: usize,
+        mut op: impl FnMut(&T) -> io::Result<usize>,
+    ) -> Poll<io::Result<usize>> {
+        let interest = direction.into();
+        self.poll_until(cx, Perch::Latest(direction), interest, |now| {
+            let outcome = self.attempt(now, interest, &mut op);
+            if matches!(outcome, Some(Ok(count)) if 0 < count && count < len)
+                && now.trusts_short_count(direction)
+            {
+                self.readiness.clear(now, interest);
+            }
+            outcome
+        })
+    }
+
+    /// Calls `op` once, unless the descriptor is known not to be ready.
+    ///
+    /// # Errors
+    ///
+    /// `WouldBlock` if it is not ready, or the error of `op`.
+    pub fn try_io<R>(
+        &self,
+        interest: Interest,
+        op: impl FnOnce(&T) -> io::Result<R>,
+    ) -> io::Result<R> {
+        let now = self.readiness.snapshot();
+        // Where no poller is watching, only the call itself can tell.
+        if now.is_armed_for(interest) && !now.is_worth_trying(interest) {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        self.call(now, interest, op)
+    }
+
+    #[inline]
+    fn call<R>(
+        &self,
+        now: Snapshot,
+        interest: Interest,
+        op: impl FnOnce(&T) -> io::Result<R>,
+    ) -> io::Result<R> {
+        let result = op(self.get_ref());
+        if would_block(&result) {
+            self.readiness.clear(now, interest);
+        }
+        result
+    }
+
+    /// The result of `op`, or `None` if there is none to be had now.
+    #[inline]
+    fn attempt<R>(
+        &self,
+        now: Snapshot,
+        interest: Interest,
+        op: impl FnOnce(&T) -> io::Result<R>,
+    ) -> Option<io::Result<R>> {
+        (now.is_worth_trying(interest))
+            .then(|| self.call(now, interest, op))
+            .filter(|result| !would_block(result))
+    }
+
+    /// Runs `step` on the present state, and if it has no result, waits for an event.
+    #[inline]
+    fn poll_until<R>(
+        &self,
+        cx: &mut Context<'_>,
+        perch: Perch<'_>,
+        interest: Interest,
+        step: impl FnOnce(Snapshot) -> Option<io::Result<R>>,
+    ) -> Poll<io::Result<R>> {
+        poll_budgeted(cx, |cx| match step(self.readiness.snapshot()) {
+            Some(result) => Poll::Ready(result),
+            None => match self.wait(perch, interest, cx.waker()) {
+                Ok(()) => Poll::Pending,
+                Err(error) => Poll::Ready(Err(error)),
+            },
+        })
+    }
+
+    /// Sees to it that `waker` is woken when there is some of `interest`.
+    fn wait(&self, perch: Perch<'_>, interest: Interest, waker: &Waker) -> io::Result<()> {
+        let alone = self.readiness.wait(perch, interest, waker);
+        if self.readiness.snapshot().ready(interest).is_empty() {
+            return self.watch(interest, alone);
+        }
+        // An event came during the step. Going round by the scheduler, and not by a loop, lets
+        // other tasks run however often that happens.
+        waker.wake_by_ref();
+        Ok(())
+    }
+
+    /// Sees to it that an open seat's poller is armed for `interest`.
+    fn watch(&self, interest: Interest, alone: bool) -> io::Result<()> {
+        let watched = self.watched(interest);
+        let mut placement = self.placement.lock();
+        let result = match Here::with(|here| placement.renew(watched, here, alone)) {
+            Ok(false) => {
+                // Starting the default runtime takes a while, so it is not done under the lock.
+                drop(placement);
+                let seat = Here::seat_or(self.fallback);
+                self.placement.lock().settle(watched, &seat)
+            }
+            other => {
+                drop(placement);
+                other.map(drop)
+            }
+        };
+        // Other waiters may have relied on an arming that failed. Each has to find out for itself.
+        result.inspect_err(|_| {
+            let mut wakers = Vec::new();
+            self.readiness.report(Ready::EMPTY, true, &mut wakers);
+            wake_all(wakers);
+        })
+    }
+
+    fn watched(&self, interest: Interest) -> Watched<'_> {
+        Watched {
+            fd: self.get_ref().as_fd(),
+            readiness: &self.readiness,
+            interest,
+        }
+    }
+
+    fn leave(&self) -> io::Result<()> {
+        let Some(value) = &self.value else {
+            return Ok(());
+        };
+        let fd = value.as_fd();
+        self.placement.lock().leave(fd)
+    }
+}
+
+impl<T: AsFd> Drop for Source<T> {
+    fn drop(&mut self) {
+        // Nothing can be done about a failure, and the descriptor's events are dropped by now.
+        let _ = self.leave();
+    }
+}
+
+impl<T: AsFd + fmt::Debug> fmt::Debug for Source<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.get_ref().fmt(f)
+    }
+}
+
+#[inline]
+fn reported(now: Snapshot, interest: Interest) -> Option<io::Result<Ready>> {
+    let ready = now.ready(interest);
+    (!ready.is_empty()).then_some(Ok(ready))
+}
+
+#[inline]
+fn would_block<R>(result: &io::Result<R>) -> bool {
+    matches!(result, Err(error) if error.kind() == io::ErrorKind::WouldBlock)
+}
+
+/// A future's place among the waiters, taken at its first wait and given up when it is dropped.
+struct OwnPerch<'a> {
+    readiness: &'a Readiness,
+    key: Option<usize>,
+}
+
+impl<'a> OwnPerch<'a> {
+    #[inline]
+    fn on(readiness: &'a Readiness) -> OwnPerch<'a> {
+        OwnPerch {
+            readiness,
+            key: None,
+        }
+    }
+
+    #[inline]
+    fn perch(&mut self) -> Perch<'_> {
+        Perch::Own(&mut self.key)
+    }
+}
+
+impl Drop for OwnPerch<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(key) = self.key {
+            self.readiness.leave(key);
+        }
+    }
+}
+
+#[cfg(all(test, tendu_loom))]
+impl<T: AsFd> Source<T> {
+    /// A model has no scheduler to say where a thread stands, so it names the seat.
+    pub(crate) fn move_to(&self, seat: &Arc<crate::seat::Seat>) {
+        let watched = self.watched(Interest::READABLE);
+        self.placement.lock().move_to(watched, seat).unwrap();
+    }
+}

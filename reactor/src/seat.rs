@@ -1,0 +1,185 @@
+//! One seat's poller and timers, and what a turn does with them.
+//!
+//! Only the thread that holds the `turn` lock waits on the poller. The seat's holder takes that
+//! lock before it announces a sleep, so no other thread can take a ring or an alarm that was meant
+//! for it. A thread that only checks does not queue for the lock: whoever has it sees the events.
+//!
+//! Closing sets `closed`, unparks, and then takes the poller out of the `turn` lock. A holder that
+//! has consumed that unpark sees `closed`, and does not go back to sleep on the lock. Everyone
+//! else reaches the poller through a weak reference, so its descriptors close then, however many
+//! timers and sockets still point at the seat.
+
+use std::panic::RefUnwindSafe;
+use std::sync::{Arc, Weak};
+use std::task::Waker;
+
+use crossbeam_utils::CachePadded;
+use tendu_executor::sync::Mutex;
+use tendu_executor::sync::atomic::{AtomicBool, Ordering};
+
+use crate::io::Registry;
+use crate::park::Parker;
+use crate::sys::{Events, Poller};
+use crate::time::{Clock, Tick, Timers};
+
+pub(crate) struct Seat {
+    pub(crate) timers: Timers,
+    pub(crate) sources: Registry,
+    pub(crate) clock: Arc<Clock>,
+    /// The only field that other workers write in the ordinary course.
+    parker: CachePadded<Parker>,
+    poller: Weak<Poller>,
+    turn: Mutex<Option<Turn>>,
+    closed: AtomicBool,
+}
+
+/// No user code runs while a seat is being changed, so a caught panic leaves it whole.
+impl RefUnwindSafe for Seat {}
+
+struct Turn {
+    poller: Arc<Poller>,
+    events: Events,
+}
+
+impl Seat {
+    pub(crate) fn new(poller: Poller, clock: Arc<Clock>) -> Seat {
+        let poller = Arc::new(poller);
+        Seat {
+            timers: Timers::new(),
+            sources: Registry::new(),
+            clock,
+            parker: CachePadded::new(Parker::new()),
+            poller: Arc::downgrade(&poller),
+            turn: Mutex::new(Some(Turn {
+                poller,
+                events: Events::new(),
+            })),
+            closed: AtomicBool::new(false),
+        }
+    }
+
+    pub(crate) fn poller(&self) -> Option<Arc<Poller>> {
+        self.poller.upgrade()
+    }
+
+    /// Relaxed: the timers and the registry each keep the answer that counts under their lock, and
+    /// they close later, so whoever was refused by them sees this too.
+    pub(crate) fn is_closed(&self) -> bool {
+        self.closed.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn shares_runtime_with(&self, other: &Seat) -> bool {
+        Arc::ptr_eq(&self.clock, &other.clock)
+    }
+
+    /// Collects what is due or ready, without waiting.
+    pub(crate) fn check(&self, wakers: &mut Vec<Waker>) {
+        self.fire_due(wakers);
+        if !self.sources.is_empty()
+            && let Some(mut turn) = self.turn.try_lock()
+            && let Some(turn) = &mut *turn
+        {
+            self.poll_sources(turn, wakers);
+        }
+    }
+
+    /// Sleeps until something is due or ready, or until [`unpark`](Self::unpark), and collects it.
+    pub(crate) fn wait(&self, wakers: &mut Vec<Waker>) {
+        let mut turn = self.turn.lock();
+        let Some(turn) = turn.as_mut().filter(|_| !self.is_closed()) else {
+            return;
+        };
+        if self.clock.is_paused() && self.skip_ahead(turn, wakers) {
+            return;
+        }
+
+        let sleep = self.parker.begin() && self.timers.watch(|next| self.plan_sleep(turn, next));
+        if sleep {
+            turn.poller.wait(&mut turn.events, true);
+            self.timers.unwatch();
+        }
+        self.parker.end();
+
+        self.fire_due(wakers);
+        if sleep {
+            self.sources.dispatch(&turn.poller, &turn.events, wakers);
+        } else {
+            self.poll_sources(turn, wakers);
+        }
+    }
+
+    /// Sets the alarm for the earliest deadline. Returns false if there is no reason to sleep.
+    fn plan_sleep(&self, turn: &Turn, next: Tick) -> bool {
+        match self.clock.to_real(next) {
+            Some(alarm) => turn.poller.set_alarm(alarm),
+            // Paused. A timer that was armed since `skip_ahead` looked is one to skip to.
+            None => {
+                (next == Tick::NEVER || self.clock.is_held()) && turn.poller.set_alarm(Tick::NEVER)
+            }
+        }
+    }
+
+    /// On a paused clock, finds something to run without sleeping: a ready descriptor, or else the
+    /// next timer. Returns true if the caller has work to look for.
+    #[cold]
+    fn skip_ahead(&self, turn: &mut Turn, wakers: &mut Vec<Waker>) -> bool {
+        let before = wakers.len();
+        // A job wakes its joiner before it stops holding the clock. So the hold is read first: if
+        // it is gone, the unpark of that wake, and whatever the job wrote to a socket, are seen.
+        let held = self.clock.is_held();
+        self.fire_due(wakers);
+        self.poll_sources(turn, wakers);
+        if self.parker.end() {
+            return true;
+        }
+        // The wheel may name the deadline of a timer that was cancelled, so this can take rounds.
+        while !held && wakers.len() == before && self.clock.jump_to(self.timers.next()) {
+            self.fire_due(wakers);
+        }
+        wakers.len() > before
+    }
+
+    fn fire_due(&self, wakers: &mut Vec<Waker>) {
+        let next = self.timers.next();
+        if next != Tick::NEVER {
+            let now = self.clock.now();
+            if next <= now {
+                self.timers.fire(now, wakers);
+            }
+        }
+    }
+
+    fn poll_sources(&self, turn: &mut Turn, wakers: &mut Vec<Waker>) {
+        if !self.sources.is_empty() {
+            turn.poller.wait(&mut turn.events, false);
+            self.sources.dispatch(&turn.poller, &turn.events, wakers);
+        }
+    }
+
+    pub(crate) fn unpark(&self) {
+        if self.parker.notify()
+            && let Some(poller) = self.poller()
+        {
+            poller.ring();
+        }
+    }
+
+    /// Makes the sleeping holder wake by `deadline`. Called under the timers' lock.
+    #[cold]
+    pub(crate) fn wake_by(&self, deadline: Tick) {
+        let moved = (self.clock.to_real(deadline).zip(self.poller()))
+            .is_some_and(|(alarm, poller)| poller.bring_alarm_forward(alarm));
+        if !moved {
+            self.unpark();
+        }
+    }
+
+    /// Ends every wait on this seat, refuses new ones, and closes the poller.
+    pub(crate) fn close(&self, wakers: &mut Vec<Waker>) {
+        self.closed.store(true, Ordering::Relaxed);
+        self.unpark();
+        let _turn = self.turn.lock().take();
+        self.timers.close(wakers);
+        self.sources.close(wakers);
+    }
+}
