@@ -16,3 +16,6 @@ pub mod time;
 #[doc(hidden)]
 pub use macros::support as __private;
 pub use tendu_macros::{main, test};
+
+pub use runtime::block_on;
+pub use task::spawn;

@@ -1,1 +1,22 @@
-//! Tasks.
+//! Tasks: futures that the runtime polls for you, each on whichever worker is free.
+//!
+//! [`spawn`] starts one, and [`spawn_blocking`] runs a blocking call beside them. A task that
+//! blocks its thread by mistake delays no other task, and is reported.
+
+mod spawn;
+
+pub use tendu_executor::{
+    AbortHandle, Id, JoinError, JoinHandle, block_in_place, id, try_id, yield_now,
+};
+
+pub use self::spawn::{Builder, spawn, spawn_blocking, spawn_local};
+pub(crate) use self::spawn::{boxed_if_large, spawn_abandonable};
+
+/// The budget that makes a task yield, even if all that it awaits is ready.
+///
+/// Tendu's own I/O, timers and joins spend it. Channels and locks do not.
+pub mod coop {
+    pub use tendu_executor::coop::{
+        Coop, Unconstrained, consume_budget, cooperative, has_budget_remaining, unconstrained,
+    };
+}

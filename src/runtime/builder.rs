@@ -1,0 +1,267 @@
+//! A runtime's settings, and putting its parts together.
+
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use tendu_blocking::Offload;
+use tendu_executor::{Config, Flavor, Scheduler, StallHook, ThreadConfig};
+use tendu_reactor::{ClockMode, Reactor};
+
+use super::{Handle, Runtime, RuntimeFlavor, StallReport, workers};
+
+const MAX_BLOCKING_THREADS: usize = 512;
+const MAX_SPARE_THREADS: usize = 256;
+const REPORT_STALLS_AFTER: Duration = Duration::from_millis(100);
+
+/// Builds a [`Runtime`].
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let runtime = tendu::runtime::Builder::new_multi_thread()
+///     .worker_threads(4)
+///     .report_stalls_after(Duration::from_millis(50))
+///     .on_stall(|stall| eprintln!("{stall}"))
+///     .build()?;
+/// # Ok::<(), std::io::Error>(())
+/// ```
+pub struct Builder {
+    flavor: RuntimeFlavor,
+    workers: Option<usize>,
+    max_blocking_threads: usize,
+    max_spare_threads: usize,
+    report_stalls_after: Option<Duration>,
+    on_stall: Option<StallHook>,
+    threads: ThreadConfig,
+    start_paused: bool,
+}
+
+impl Builder {
+    /// For a runtime with a pool of workers, which hands over from a task that holds its thread.
+    pub fn new_multi_thread() -> Self {
+        Self::new(RuntimeFlavor::MultiThread)
+    }
+
+    /// For a runtime that runs its tasks on the thread that calls `block_on`.
+    ///
+    /// It has no hand-over: a task that blocks stops all the others. It reports stalls only if
+    /// [`on_stall`](Self::on_stall) or [`report_stalls_after`](Self::report_stalls_after) is set,
+    /// since that takes a thread.
+    pub fn new_current_thread() -> Self {
+        Self::new(RuntimeFlavor::CurrentThread)
+    }
+
+    fn new(flavor: RuntimeFlavor) -> Self {
+        Self {
+            flavor,
+            workers: None,
+            max_blocking_threads: MAX_BLOCKING_THREADS,
+            max_spare_threads: MAX_SPARE_THREADS,
+            report_stalls_after: None,
+            on_stall: None,
+            threads: ThreadConfig::default(),
+            start_paused: false,
+        }
+    }
+
+    /// Does nothing, as I/O and timers are always on. It is here for code written for Tokio.
+    pub fn enable_all(&mut self) -> &mut Self {
+        self
+    }
+
+    /// Does nothing, as I/O is always on. It is here for code written for Tokio.
+    pub fn enable_io(&mut self) -> &mut Self {
+        self
+    }
+
+    /// Does nothing, as timers are always on. It is here for code written for Tokio.
+    pub fn enable_time(&mut self) -> &mut Self {
+        self
+    }
+
+    /// Sets the number of workers of a multi-thread runtime.
+    ///
+    /// The default is one for each core that the process may use. The environment variable
+    /// `TENDU_WORKERS`, a number or `physical`, replaces that default.
+    ///
+    /// # Panics
+    ///
+    /// If `val` is 0 or above 32,768.
+    #[track_caller]
+    pub fn worker_threads(&mut self, val: usize) -> &mut Self {
+        let most = Scheduler::MAX_SEATS;
+        assert!(
+            (1..=most).contains(&val),
+            "`worker_threads` is {val}; it must be from 1 to {most}"
+        );
+        self.workers = Some(val);
+        self
+    }
+
+    /// Sets how many threads `spawn_blocking` may use; further jobs queue. The default is 512.
+    ///
+    /// # Panics
+    ///
+    /// If `val` is 0.
+    #[track_caller]
+    pub fn max_blocking_threads(&mut self, val: usize) -> &mut Self {
+        assert!(
+            val > 0,
+            "`max_blocking_threads` is 0, so no job could run; it must be at least 1"
+        );
+        self.max_blocking_threads = val;
+        self
+    }
+
+    /// Sets how many threads that tasks hold may be replaced by spares at once. The default is 256,
+    /// and 0 turns hand-over off. `block_in_place` is exempt.
+    pub fn max_spare_threads(&mut self, val: usize) -> &mut Self {
+        self.max_spare_threads = val;
+        self
+    }
+
+    /// Sets how long one poll runs before it is reported as a stall. The default is 100 ms.
+    ///
+    /// Hand-over does not wait for this. Polls of under a millisecond may go unseen.
+    pub fn report_stalls_after(&mut self, duration: Duration) -> &mut Self {
+        self.report_stalls_after = Some(duration);
+        self
+    }
+
+    /// Has `f` called for each stall, in place of the line on stderr.
+    ///
+    /// It runs on a thread of its own, so being slow or panicking delays only later reports.
+    pub fn on_stall<F>(&mut self, f: F) -> &mut Self
+    where
+        F: Fn(&StallReport) + Send + Sync + 'static,
+    {
+        self.on_stall = Some(Arc::new(f));
+        self
+    }
+
+    /// Sets how long an idle spare or blocking thread stays. The default is 10 seconds.
+    pub fn thread_keep_alive(&mut self, duration: Duration) -> &mut Self {
+        self.threads.keep_alive = duration;
+        self
+    }
+
+    /// Names the worker, spare and blocking threads. By default they are `tendu-worker` and
+    /// `tendu-blocking`.
+    pub fn thread_name(&mut self, val: impl Into<String>) -> &mut Self {
+        let name = val.into();
+        self.thread_name_fn(move || name.clone())
+    }
+
+    /// Has `f` name each worker, spare and blocking thread.
+    pub fn thread_name_fn<F>(&mut self, f: F) -> &mut Self
+    where
+        F: Fn() -> String + Send + Sync + 'static,
+    {
+        self.threads.name = Some(Arc::new(f));
+        self
+    }
+
+    /// Sets the stack size in bytes of the worker, spare and blocking threads. The default is the
+    /// standard library's, 2 MiB.
+    pub fn thread_stack_size(&mut self, val: usize) -> &mut Self {
+        self.threads.stack_size = Some(val);
+        self
+    }
+
+    /// Has `f` run first on each worker, spare and blocking thread.
+    pub fn on_thread_start<F>(&mut self, f: F) -> &mut Self
+    where
+        F: Fn() + Send + Sync + 'static,
+    {
+        self.threads.on_start = Some(Arc::new(f));
+        self
+    }
+
+    /// Has `f` run last on each worker, spare and blocking thread.
+    pub fn on_thread_stop<F>(&mut self, f: F) -> &mut Self
+    where
+        F: Fn() + Send + Sync + 'static,
+    {
+        self.threads.on_stop = Some(Arc::new(f));
+        self
+    }
+
+    /// Starts a current-thread runtime with its clock [paused](crate::time::pause).
+    pub fn start_paused(&mut self, start_paused: bool) -> &mut Self {
+        self.start_paused = start_paused;
+        self
+    }
+
+    /// Builds the runtime and starts its threads.
+    ///
+    /// # Errors
+    ///
+    /// `TENDU_WORKERS` has a bad value, a multi-thread runtime was to start paused, or the OS
+    /// refused a thread or a descriptor. Nothing is left running.
+    pub fn build(&mut self) -> io::Result<Runtime> {
+        let offload = Offload::new(self.max_blocking_threads, self.threads.clone());
+        let report_after = self.report_stalls_after.unwrap_or(REPORT_STALLS_AFTER);
+        let (flavor, seats, clock, watched) = match self.flavor {
+            RuntimeFlavor::CurrentThread => {
+                let pool = offload.clone();
+                let jobs_out = Box::new(move || pool.jobs_out());
+                let clock = ClockMode::Pausable {
+                    start_paused: self.start_paused,
+                    jobs_out,
+                };
+                let watched = self.report_stalls_after.is_some() || self.on_stall.is_some();
+                (Flavor::CurrentThread, 1, clock, watched)
+            }
+            RuntimeFlavor::MultiThread if self.start_paused => {
+                let message = "`start_paused` needs a runtime from `Builder::new_current_thread`";
+                return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+            }
+            RuntimeFlavor::MultiThread => {
+                let workers = self.workers.map_or_else(workers::default_count, Ok)?;
+                (Flavor::MultiThread(workers), workers, ClockMode::Real, true)
+            }
+        };
+        let started = Reactor::new(seats, clock).and_then(|reactor| {
+            Scheduler::start(Config {
+                flavor,
+                driver: Box::new(reactor),
+                extension: Box::new(offload),
+                threads: self.threads.clone(),
+                max_spares: self.max_spare_threads,
+                report_after: watched.then_some(report_after),
+                on_stall: self.on_stall.clone(),
+                on_enter: None,
+            })
+        });
+        let scheduler = started.map_err(|cause| refused(cause, seats))?;
+        Ok(Runtime {
+            handle: Handle(scheduler),
+            patience: None,
+        })
+    }
+}
+
+/// Says what to do about a thread or descriptor that the OS refused.
+fn refused(cause: io::Error, workers: usize) -> io::Error {
+    let advice = match cause.raw_os_error() {
+        Some(libc::EMFILE | libc::ENFILE) => "raise the limit on open files (`ulimit -n`)",
+        Some(_) => "raise the limit on threads (`ulimit -u`), or lower `thread_stack_size`",
+        None => return cause,
+    };
+    let message =
+        format!("cannot start {workers} worker(s): {cause}; use fewer workers, or {advice}");
+    io::Error::new(cause.kind(), message)
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("flavor", &self.flavor)
+            .field("worker_threads", &self.workers)
+            .field("max_blocking_threads", &self.max_blocking_threads)
+            .field("max_spare_threads", &self.max_spare_threads)
+            .field("threads", &self.threads)
+            .finish_non_exhaustive()
+    }
+}

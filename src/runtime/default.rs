@@ -1,0 +1,45 @@
+//! The runtime for code that runs outside any.
+
+use std::sync::OnceLock;
+
+use tendu_executor::Scheduler;
+
+use super::Runtime;
+use crate::task::boxed_if_large;
+
+fn default_runtime() -> &'static Runtime {
+    static DEFAULT: OnceLock<Runtime> = OnceLock::new();
+    DEFAULT.get_or_init(|| {
+        Runtime::new().unwrap_or_else(|error| panic!("cannot start the default runtime: {error}"))
+    })
+}
+
+pub(crate) fn default_scheduler() -> &'static Scheduler {
+    default_runtime().handle().scheduler()
+}
+
+/// Gives `f` the current scheduler, or else the default one. `f` must not enter another runtime.
+#[inline]
+pub(crate) fn with_scheduler<R>(f: impl FnOnce(&Scheduler) -> R) -> R {
+    tendu_executor::with_current(|current, _| f(current.unwrap_or_else(|| default_scheduler())))
+}
+
+/// Runs a future on this thread until it is ready, in the default runtime.
+///
+/// The default runtime starts on first use, and also serves [`spawn`](crate::spawn), timers and
+/// sockets outside any runtime, such as under another executor. It is never shut down. Like a
+/// detached thread it ends with the process: its tasks are not dropped, and its blocking jobs are
+/// not waited for.
+///
+/// ```
+/// let sum = tendu::block_on(async { tendu::spawn(async { 1 + 2 }).await });
+/// assert_eq!(sum.unwrap(), 3);
+/// ```
+///
+/// # Panics
+///
+/// In async code, and if the default runtime cannot be built.
+#[track_caller]
+pub fn block_on<F: Future>(future: F) -> F::Output {
+    boxed_if_large!(Box::pin, F, |future| default_runtime().block_on(future))
+}

@@ -1,0 +1,196 @@
+//! A reference to a runtime.
+
+use std::marker::PhantomData;
+use std::panic::{Location, RefUnwindSafe, UnwindSafe};
+use std::pin::pin;
+use std::{error, fmt};
+
+use futures::task::{FutureObj, Spawn, SpawnError};
+use tendu_blocking::Offload;
+use tendu_executor::Scheduler;
+
+use super::{Dump, RuntimeMetrics};
+use crate::task::{JoinHandle, boxed_if_large};
+
+/// A cheap reference to a runtime, for use from any thread.
+///
+/// It does not keep the runtime running. Whatever is spawned through it after shutdown is
+/// cancelled, which the `JoinHandle` reports.
+#[derive(Clone, Debug)]
+pub struct Handle(pub(super) Scheduler);
+
+impl Handle {
+    /// The runtime that is current on this thread.
+    ///
+    /// # Panics
+    ///
+    /// Outside any runtime.
+    #[track_caller]
+    pub fn current() -> Self {
+        match Self::try_current() {
+            Ok(handle) => handle,
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    /// The runtime that is current on this thread.
+    ///
+    /// # Errors
+    ///
+    /// Outside any runtime.
+    pub fn try_current() -> Result<Self, TryCurrentError> {
+        Scheduler::current().map(Self).ok_or(TryCurrentError(()))
+    }
+
+    /// Makes this runtime the one that `spawn`, timers and sockets on this thread use, until the
+    /// guard is dropped.
+    pub fn enter(&self) -> EnterGuard<'_> {
+        EnterGuard {
+            _guard: self.0.enter(),
+            _handle: PhantomData,
+        }
+    }
+
+    /// Starts a task on this runtime. See [`spawn`](crate::spawn).
+    #[track_caller]
+    pub fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
+    where
+        F: Future + Send + 'static,
+        F::Output: Send + 'static,
+    {
+        boxed_if_large!(Box::pin, F, |future| self.0.spawn(
+            future,
+            None,
+            Location::caller()
+        ))
+    }
+
+    /// Runs a blocking function on this runtime's pool. See
+    /// [`spawn_blocking`](crate::task::spawn_blocking).
+    #[track_caller]
+    pub fn spawn_blocking<F, R>(&self, func: F) -> JoinHandle<R>
+    where
+        F: FnOnce() -> R + Send + 'static,
+        R: Send + 'static,
+    {
+        boxed_if_large!(Box::new, F, |func| tendu_blocking::spawn(&self.0, func))
+    }
+
+    /// Runs a future on this thread until it is ready, with this runtime current.
+    ///
+    /// The future is not a task and has no worker: if it blocks, it holds only this thread. On a
+    /// current-thread runtime the tasks run on this thread too, while the future waits.
+    ///
+    /// # Panics
+    ///
+    /// In async code, where it would hold up the caller's task: `.await` instead. Also on a
+    /// current-thread runtime whose [`spawn_local`](crate::task::spawn_local) tasks live on another
+    /// thread.
+    #[track_caller]
+    pub fn block_on<F: Future>(&self, future: F) -> F::Output {
+        boxed_if_large!(Box::pin, F, |future| self.0.block_on(pin!(future)))
+    }
+
+    /// Which threads run this runtime's tasks.
+    pub fn runtime_flavor(&self) -> RuntimeFlavor {
+        if self.0.is_current_thread() {
+            RuntimeFlavor::CurrentThread
+        } else {
+            RuntimeFlavor::MultiThread
+        }
+    }
+
+    /// A snapshot of this runtime's counters.
+    pub fn metrics(&self) -> RuntimeMetrics {
+        RuntimeMetrics {
+            scheduler: self.0.metrics(),
+            blocking: self.offload().metrics(),
+        }
+    }
+
+    /// Lists every live task. It answers from any thread, also while every worker is stuck.
+    ///
+    /// ```
+    /// let runtime = tendu::runtime::Runtime::new()?;
+    /// println!("{}", runtime.handle().dump());
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn dump(&self) -> Dump {
+        self.0.dump()
+    }
+
+    pub(crate) fn scheduler(&self) -> &Scheduler {
+        &self.0
+    }
+
+    pub(super) fn offload(&self) -> &Offload {
+        self.0
+            .extension()
+            .expect("the builder gives every scheduler its pool")
+    }
+}
+
+impl Spawn for Handle {
+    #[track_caller]
+    fn spawn_obj(&self, future: FutureObj<'static, ()>) -> Result<(), SpawnError> {
+        self.status()?;
+        drop(self.spawn(future));
+        Ok(())
+    }
+
+    fn status(&self) -> Result<(), SpawnError> {
+        if self.0.is_closed() {
+            Err(SpawnError::shutdown())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl UnwindSafe for Handle {}
+impl RefUnwindSafe for Handle {}
+
+/// Keeps a runtime current on this thread. Guards must be dropped in the reverse of their order.
+#[derive(Debug)]
+#[must_use = "the runtime is left when the guard is dropped"]
+pub struct EnterGuard<'a> {
+    _guard: tendu_executor::EnterGuard,
+    _handle: PhantomData<&'a Handle>,
+}
+
+/// Which threads run a runtime's tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RuntimeFlavor {
+    /// The thread that calls `block_on`.
+    CurrentThread,
+    /// A pool of workers.
+    MultiThread,
+}
+
+/// No runtime is current on this thread.
+#[derive(Debug)]
+pub struct TryCurrentError(());
+
+impl TryCurrentError {
+    /// Whether the thread is outside any runtime, which is the only cause.
+    pub fn is_missing_context(&self) -> bool {
+        true
+    }
+
+    /// Always false: the current runtime can be read even while a thread is exiting.
+    pub fn is_thread_local_destroyed(&self) -> bool {
+        false
+    }
+}
+
+impl fmt::Display for TryCurrentError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            "no Tendu runtime is current on this thread. Call this from a task or `block_on`, \
+             or pass a `Handle` to the thread",
+        )
+    }
+}
+
+impl error::Error for TryCurrentError {}

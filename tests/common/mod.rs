@@ -1,0 +1,94 @@
+//! What the integration tests share.
+#![allow(dead_code, reason = "each test binary uses a part")]
+
+use std::process::{Command, Output, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{env, panic, thread};
+
+use tendu::runtime::{Builder, Runtime};
+
+/// How long a test may take. It only turns a hang into a failure, so it is generous.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+const ISOLATED: &str = "TENDU_ISOLATED_TEST";
+
+/// A multi-thread runtime.
+pub fn runtime(workers: usize) -> Runtime {
+    Builder::new_multi_thread().worker_threads(workers).build().unwrap()
+}
+
+/// Runs `test` on a thread of its own, and fails if it hangs.
+#[track_caller]
+pub fn watchdog<T: Send + 'static>(test: impl FnOnce() -> T + Send + 'static) -> T {
+    let (alive, ended) = mpsc::channel::<()>();
+    let thread = thread::spawn(move || {
+        let _alive = alive;
+        test()
+    });
+    assert_ne!(ended.recv_timeout(PATIENCE), Err(RecvTimeoutError::Timeout), "the test hangs");
+    thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+}
+
+/// Runs `future` in the `block_on` of a new runtime, and shuts that down, under the watchdog.
+#[track_caller]
+pub fn run<F>(workers: usize, future: F) -> F::Output
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    watchdog(move || runtime(workers).block_on(future))
+}
+
+/// Waits for something that announces itself in no other way.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE / 2, "never happened: {what}");
+        thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Runs the test called `name` again, alone in a child process, where it runs `test`.
+///
+/// For tests that change limits, take signals, or count threads and descriptors. Gives what the
+/// child printed; in the child it gives `None`.
+#[track_caller]
+pub fn isolated(name: &str, test: impl FnOnce() + Send + 'static) -> Option<Output> {
+    isolated_with(name, &[], test)
+}
+
+/// As [`isolated`], with these environment variables set in the child.
+#[track_caller]
+pub fn isolated_with(
+    name: &str,
+    variables: &[(&str, &str)],
+    test: impl FnOnce() + Send + 'static,
+) -> Option<Output> {
+    if env::var_os(ISOLATED).is_some_and(|running| running == name) {
+        watchdog(test);
+        return None;
+    }
+    let output = Command::new(env::current_exe().unwrap())
+        .args([name, "--exact", "--nocapture", "--test-threads=1"])
+        .env(ISOLATED, name)
+        .envs(variables.iter().copied())
+        .stdin(Stdio::null())
+        .output()
+        .unwrap();
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    assert!(output.status.success(), "{}\n{stdout}\n{stderr}", output.status);
+    assert!(stdout.contains("1 passed"), "no test is called {name}\n{stdout}");
+    Some(output)
+}
+
+/// How many threads the process has.
+#[cfg(target_os = "linux")]
+pub fn thread_count() -> usize {
+    std::fs::read_dir("/proc/self/task").unwrap().count()
+}
+
+/// How many descriptors the process has open.
+pub fn descriptor_count() -> usize {
+    std::fs::read_dir("/dev/fd").unwrap().count()
+}
