@@ -22,6 +22,8 @@ pub struct Timer {
     home: Option<Arc<Seat>>,
     key: Key,
     first_poll: FirstPoll,
+    /// How often a runtime that has shut down has refused it.
+    refusals: u8,
 }
 
 /// What the next poll does if the timer is in no wheel.
@@ -45,6 +47,7 @@ impl Timer {
             home: None,
             key: 0,
             first_poll,
+            refusals: 0,
         }
     }
 
@@ -141,6 +144,13 @@ impl Timer {
                 Poll::Pending
             }
             Err(gone) if gone == Gone::Due || self.is_elapsed() => self.finish(),
+            // A task whose last poll overlaps the shutdown has done nothing wrong, and is dropped
+            // as soon as it yields. Only a caller that keeps coming back would wait for ever.
+            Err(_) if self.refusals < u8::MAX => {
+                self.refusals += 1;
+                waker.wake_by_ref();
+                Poll::Pending
+            }
             Err(_) => panic!(
                 "a Tendu timer was polled in a runtime that has shut down; finish the wait before \
                  the runtime is dropped, or poll the timer outside that runtime's context"
