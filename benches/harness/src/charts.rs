@@ -5,7 +5,7 @@ use std::path::Path;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use crate::outcome::Outcome;
+use crate::outcome::{Line, Outcome};
 use crate::sample::Timeline;
 use crate::{Result, SUBJECT, Target};
 
@@ -43,8 +43,9 @@ struct Bar {
 /// One bar for each row, from 1 to its ratio on a logarithmic axis, with a mark at its target.
 fn ratios(outcomes: &[Outcome], path: &Path) -> Result<()> {
     const BAR_PIXELS: u32 = 18;
-    const NAME_PIXELS: u32 = 220;
-    let bar = |line: crate::outcome::Line| match (line.ratio, line.target) {
+    const NAME_PIXELS: i32 = 210;
+    const RATIO_PIXELS: i32 = 60;
+    let bar = |line: Line| match (line.ratio, line.target) {
         (Some(ratio), Target::Ratio(target)) if ratio.is_normal() => Some(Bar {
             name: line.name,
             ratio,
@@ -62,8 +63,8 @@ fn ratios(outcomes: &[Outcome], path: &Path) -> Result<()> {
     }
     let ends = || bars.iter().flat_map(|bar| [bar.ratio, bar.target]);
     let (low, high) = (
-        ends().fold(1.0, f64::min) / 1.5,
-        ends().fold(1.0, f64::max) * 2.0,
+        ends().fold(1.0, f64::min) / 1.2,
+        ends().fold(1.0, f64::max) * 1.2,
     );
     let ticks = [
         0.01, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 1000.0,
@@ -80,7 +81,7 @@ fn ratios(outcomes: &[Outcome], path: &Path) -> Result<()> {
     let mut chart = ChartBuilder::on(&area)
         .caption("Tendu beside the best other contender", (FONT, 22))
         .margin(14)
-        .margin_left(NAME_PIXELS)
+        .margin_left(NAME_PIXELS + RATIO_PIXELS)
         .x_label_area_size(48)
         .build_cartesian_2d((low..high).log_scale().with_key_points(ticks), 0.0..count)?;
     chart
@@ -91,7 +92,7 @@ fn ratios(outcomes: &[Outcome], path: &Path) -> Result<()> {
         .x_label_formatter(&|ratio| format!("{ratio}×"))
         .x_desc("Times better. A black mark is the target; an orange bar misses it.")
         .draw()?;
-    let text = |side| TextStyle::from((FONT, 15)).pos(Pos::new(side, VPos::Center));
+    let text = TextStyle::from((FONT, 15)).pos(Pos::new(HPos::Right, VPos::Center));
     let plot = chart.plotting_area();
     plot.draw(&PathElement::new(
         [(1.0, 0.0), (1.0, count)],
@@ -115,13 +116,8 @@ fn ratios(outcomes: &[Outcome], path: &Path) -> Result<()> {
         let mark = [(target, y - 0.45), (target, y + 0.45)];
         plot.draw(&PathElement::new(mark, BLACK.stroke_width(2)))?;
         let (left, middle) = chart.backend_coord(&(low, y));
-        area.draw_text(&name, &text(HPos::Right), (left - 8, middle))?;
-        let (right, _) = chart.backend_coord(&(ratio.max(target).max(1.0), y));
-        area.draw_text(
-            &format!("{ratio:.2}"),
-            &text(HPos::Left),
-            (right + 6, middle),
-        )?;
+        area.draw_text(&name, &text, (left - RATIO_PIXELS, middle))?;
+        area.draw_text(&format!("{ratio:.2}"), &text, (left - 6, middle))?;
     }
     Ok(area.present()?)
 }

@@ -81,8 +81,10 @@ fn in_a_stall() -> Sample {
     let points = times
         .iter()
         .map(|&(arrival, latency)| (in_millis(arrival), in_millis(latency)));
-    let caption =
-        format!("Request latency while tasks block {blockers} of {blockers} workers for {BLOCK:?}");
+    let caption = format!(
+        "Request latency while tasks block {blockers} of {blockers} workers for {} ms",
+        BLOCK.as_millis()
+    );
     sample
         .figure(worst as f64, Unit::Nanos)
         .timeline(caption, points.collect())
