@@ -69,20 +69,21 @@ pub(crate) trait RawWrite {
 }
 
 /// Implements the public I/O traits of an `Unpin` type from its [`RawRead`] or [`RawWrite`]:
-/// `impl_io_traits!(read, write for File)`, `impl_io_traits!(read for ReadHalf<'_>)`.
+/// `impl_io_traits!(read, write for File)`, `impl_io_traits!(read for ReadHalf<'_>)`,
+/// `impl_io_traits!(read for Async<T>, T: AsFd)`.
 macro_rules! impl_io_traits {
-    (read, write for $type:ty) => {
-        $crate::io::traits::impl_io_traits!(read for $type);
-        $crate::io::traits::impl_io_traits!(write for $type);
+    (read, write for $type:ty $(, $param:ident: $bound:path)?) => {
+        $crate::io::traits::impl_io_traits!(read for $type $(, $param: $bound)?);
+        $crate::io::traits::impl_io_traits!(write for $type $(, $param: $bound)?);
     };
-    (read for $type:ty) => {
+    (read for $type:ty $(, $param:ident: $bound:path)?) => {
         const _: () = {
             use std::io::{IoSliceMut, Result};
             use std::pin::Pin;
             use std::task::{Context, Poll};
             use $crate::io::traits::RawRead;
 
-            impl futures::io::AsyncRead for $type {
+            impl$(<$param: $bound>)? futures::io::AsyncRead for $type {
                 #[inline]
                 fn poll_read(
                     self: Pin<&mut Self>,
@@ -102,14 +103,14 @@ macro_rules! impl_io_traits {
             }
         };
     };
-    (write for $type:ty) => {
+    (write for $type:ty $(, $param:ident: $bound:path)?) => {
         const _: () = {
             use std::io::{IoSlice, Result};
             use std::pin::Pin;
             use std::task::{Context, Poll};
             use $crate::io::traits::RawWrite;
 
-            impl futures::io::AsyncWrite for $type {
+            impl$(<$param: $bound>)? futures::io::AsyncWrite for $type {
                 #[inline]
                 fn poll_write(
                     self: Pin<&mut Self>,
