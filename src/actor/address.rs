@@ -1,0 +1,229 @@
+//! The handles through which an actor is reached, and through which it answers.
+//!
+//! Every [`Address`] is counted in its mailbox; a [`WeakAddress`] is not.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::pin::Pin;
+
+use futures::channel::oneshot;
+use tendu_executor::coop::poll_budgeted;
+use tendu_executor::sync::Arc;
+
+use super::error::{AskError, SendError, TrySendError};
+use super::mailbox::Mailbox;
+
+/// Sends messages of type `M` to one actor, and keeps it alive. Clone it for more senders.
+///
+/// An actor that holds its own `Address`, directly or round a cycle of actors, never sees the
+/// last one dropped. Give it a [`WeakAddress`] instead.
+pub struct Address<M> {
+    mailbox: Arc<Mailbox<M>>,
+}
+
+impl<M> Address<M> {
+    /// An address that the mailbox has already counted.
+    pub(super) fn counted(mailbox: Arc<Mailbox<M>>) -> Self {
+        Address { mailbox }
+    }
+
+    /// Puts a message in the mailbox, and waits for room while it is full.
+    ///
+    /// Waiting senders get room in the order they came. The call spends the task's budget, so a
+    /// loop of sends lets other tasks run.
+    ///
+    /// From the actor's own [`handle`](super::Actor::handle) it never waits for room, which only
+    /// the actor could make. The message then waits its turn in the actor's place, so the
+    /// mailbox's size does not bound what an actor sends to itself.
+    ///
+    /// # Errors
+    ///
+    /// Hands the message back if the actor has panicked or been aborted, or its runtime has shut
+    /// down. `Ok` means that the message is in the mailbox; if one of those happens before its
+    /// turn, it is dropped.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped before it finishes, the message is dropped and was not sent.
+    #[inline]
+    pub fn send(&self, message: M) -> impl Future<Output = Result<(), SendError<M>>> {
+        let mut sending = self.mailbox.send(message);
+        poll_fn(move |cx| poll_budgeted(cx, |cx| Pin::new(&mut sending).poll(cx)))
+    }
+
+    /// Puts a message in the mailbox if there is room now. It needs no runtime, so any thread can
+    /// call it.
+    ///
+    /// # Errors
+    ///
+    /// Hands the message back if the mailbox is full or the actor has stopped.
+    #[inline]
+    pub fn try_send(&self, message: M) -> Result<(), TrySendError<M>> {
+        self.mailbox.try_send(message)
+    }
+
+    /// Sends the message that `question` makes from a [`Reply`], and waits for the answer.
+    ///
+    /// `question` is usually a variant, as in `address.ask(Message::Get)`, or a closure, as in
+    /// `address.ask(|reply| Message::Find(key, reply))`.
+    ///
+    /// # Errors
+    ///
+    /// If the actor has stopped, drops the `Reply` without answering, or is itself the caller.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped once the question is in the mailbox, the actor still handles it
+    /// and the answer is dropped. The actor can check for that with [`Reply::is_closed`].
+    pub async fn ask<T>(&self, question: impl FnOnce(Reply<T>) -> M) -> Result<T, AskError> {
+        if self.mailbox.caller_is_actor() {
+            return Err(AskError::AskedItself);
+        }
+        let (sender, answer) = oneshot::channel();
+        if self.send(question(Reply(sender))).await.is_err() {
+            return Err(AskError::Closed);
+        }
+        answer.await.map_err(|_| AskError::NoReply)
+    }
+
+    /// Whether the actor has stopped, so that every send fails.
+    pub fn is_closed(&self) -> bool {
+        self.mailbox.state.lock().closed
+    }
+
+    /// An address of the same actor that does not keep it alive.
+    pub fn downgrade(&self) -> WeakAddress<M> {
+        WeakAddress {
+            mailbox: self.mailbox.clone(),
+        }
+    }
+}
+
+impl<M> Clone for Address<M> {
+    fn clone(&self) -> Self {
+        self.mailbox.add_address();
+        Address::counted(self.mailbox.clone())
+    }
+}
+
+impl<M> Drop for Address<M> {
+    fn drop(&mut self) {
+        self.mailbox.remove_address();
+    }
+}
+
+impl<M> fmt::Debug for Address<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Address").finish_non_exhaustive()
+    }
+}
+
+/// An address that does not keep its actor alive. It works while an [`Address`] exists.
+///
+/// # Examples
+///
+/// An actor cuts a long job into steps, and other messages are handled between them:
+///
+/// ```
+/// use tendu::actor::{Actor, Builder, Reply, WeakAddress};
+///
+/// struct Summer {
+///     me: WeakAddress<Sum>,
+/// }
+///
+/// struct Sum {
+///     numbers: Vec<u64>,
+///     total: u64,
+///     reply: Reply<u64>,
+/// }
+///
+/// impl Actor for Summer {
+///     type Message = Sum;
+///
+///     async fn handle(&mut self, mut job: Sum) {
+///         let step = job.numbers.len().saturating_sub(100)..;
+///         job.total += job.numbers.drain(step).sum::<u64>();
+///         if job.numbers.is_empty() {
+///             job.reply.send(job.total);
+///         } else {
+///             // This fails only when no address is left, so nobody is asking any more.
+///             let _ = self.me.send(job).await;
+///         }
+///     }
+/// }
+///
+/// # #[tendu::main]
+/// # async fn main() {
+/// let (address, _) = Builder::new().spawn_with(|me| Summer { me });
+/// let numbers = (1..=1000).collect();
+/// let total = address.ask(|reply| Sum { numbers, total: 0, reply }).await;
+/// assert_eq!(total, Ok(500_500));
+/// # }
+/// ```
+pub struct WeakAddress<M> {
+    mailbox: Arc<Mailbox<M>>,
+}
+
+impl<M> WeakAddress<M> {
+    /// An [`Address`], unless the last one has been dropped.
+    pub fn upgrade(&self) -> Option<Address<M>> {
+        let counted = self.mailbox.try_add_address();
+        counted.then(|| Address::counted(self.mailbox.clone()))
+    }
+
+    /// Upgrades for the length of one [`Address::send`].
+    ///
+    /// # Errors
+    ///
+    /// Hands the message back if the actor has stopped or its last [`Address`] has been dropped.
+    /// The second includes the time in which the actor drains its mailbox: otherwise one that
+    /// keeps messaging itself would never end.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped before it finishes, the message is dropped and was not sent.
+    pub async fn send(&self, message: M) -> Result<(), SendError<M>> {
+        match self.upgrade() {
+            Some(address) => address.send(message).await,
+            None => Err(SendError(message)),
+        }
+    }
+}
+
+impl<M> Clone for WeakAddress<M> {
+    fn clone(&self) -> Self {
+        WeakAddress {
+            mailbox: self.mailbox.clone(),
+        }
+    }
+}
+
+impl<M> fmt::Debug for WeakAddress<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WeakAddress").finish_non_exhaustive()
+    }
+}
+
+/// The way back to the caller of [`Address::ask`].
+///
+/// The actor may answer at once, keep it for later, or pass it to another task. Dropping it
+/// gives the caller [`AskError::NoReply`].
+pub struct Reply<T>(oneshot::Sender<T>);
+
+impl<T> Reply<T> {
+    /// Answers. If the caller has stopped waiting, the answer is dropped.
+    pub fn send(self, answer: T) {
+        let _ = self.0.send(answer);
+    }
+
+    /// Whether the caller has stopped waiting, so that costly work for it can be skipped.
+    pub fn is_closed(&self) -> bool {
+        self.0.is_canceled()
+    }
+}
+
+impl<T> fmt::Debug for Reply<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reply").finish_non_exhaustive()
+    }
+}
