@@ -141,6 +141,8 @@ pub mod support {
 
     use futures::future::MaybeDone;
 
+    pub use crate::task::task_local::Slot;
+
     /// A future of a join, or its output once it has one.
     pub fn branch<F: IntoFuture>(future: F) -> MaybeDone<F::IntoFuture> {
         MaybeDone::Future(future.into_future())

@@ -3,12 +3,16 @@
 //! [`spawn`] starts one, and [`spawn_blocking`] runs a blocking call beside them. A task that
 //! blocks its thread by mistake delays no other task, and is reported.
 
+mod join_set;
 mod spawn;
+pub(crate) mod task_local;
 
 pub use tendu_executor::{
     AbortHandle, Id, JoinError, JoinHandle, block_in_place, id, try_id, yield_now,
 };
 
+pub use self::join_set::JoinSet;
+pub use self::task_local::{AccessError, LocalKey};
 pub use self::spawn::{Builder, spawn, spawn_blocking, spawn_local};
 pub(crate) use self::spawn::{boxed_if_large, spawn_abandonable};
 
@@ -19,4 +23,9 @@ pub mod coop {
     pub use tendu_executor::coop::{
         Coop, Unconstrained, consume_budget, cooperative, has_budget_remaining, unconstrained,
     };
+}
+
+/// The futures that this module's functions return.
+pub mod futures {
+    pub use super::task_local::TaskLocalFuture;
 }
