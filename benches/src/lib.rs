@@ -40,8 +40,6 @@
 //! perf record target/release/tendu-benches --once spawn-batch --time 2000
 //! ```
 
-#![cfg(not(on_tendu))]
-
 mod prelude;
 mod rows;
 pub mod rt;
