@@ -3,11 +3,9 @@
 #[cfg(not(on_tendu))]
 mod echo;
 mod guards;
-#[cfg(not(on_tendu))]
 mod latency;
 mod messages;
 mod offload;
-#[cfg(not(on_tendu))]
 mod operations;
 #[cfg(not(on_tendu))]
 mod quiet;
@@ -15,10 +13,8 @@ mod quiet;
 mod scale;
 #[cfg(not(on_tendu))]
 mod shapes;
-#[cfg(not(on_tendu))]
 mod stalls;
 mod tasks;
-#[cfg(not(on_tendu))]
 mod timers;
 
 use crate::prelude::*;
@@ -27,9 +23,7 @@ use crate::prelude::*;
 pub fn rows() -> Rows {
     let mut rows = Rows::new(rt::NAME);
     tasks::add(&mut rows);
-    #[cfg(not(on_tendu))]
     timers::add(&mut rows);
-    #[cfg(not(on_tendu))]
     stalls::add(&mut rows);
     offload::add(&mut rows);
     messages::add(&mut rows);
@@ -38,9 +32,7 @@ pub fn rows() -> Rows {
     guards::add(&mut rows);
     #[cfg(not(on_tendu))]
     quiet::add(&mut rows);
-    #[cfg(not(on_tendu))]
     operations::add(&mut rows);
-    #[cfg(not(on_tendu))]
     latency::add(&mut rows);
     #[cfg(not(on_tendu))]
     shapes::add(&mut rows);
