@@ -140,3 +140,23 @@ macro_rules! impl_io_traits {
     };
 }
 pub(crate) use impl_io_traits;
+
+/// Implements `AsFd` and `AsRawFd` from the method that returns a type's descriptor.
+macro_rules! impl_fd_traits {
+    ($type:ty, $descriptor:ident) => {
+        impl std::os::fd::AsFd for $type {
+            #[track_caller]
+            fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
+                std::os::fd::AsFd::as_fd(self.$descriptor())
+            }
+        }
+
+        impl std::os::fd::AsRawFd for $type {
+            #[track_caller]
+            fn as_raw_fd(&self) -> std::os::fd::RawFd {
+                std::os::fd::AsRawFd::as_raw_fd(self.$descriptor())
+            }
+        }
+    };
+}
+pub(crate) use impl_fd_traits;
