@@ -1,0 +1,174 @@
+//! Waking the tasks that wait for a signal, on whichever runtimes they run.
+//!
+//! There is no signal thread. Each runtime that waits for a signal watches its pipe, and keeps
+//! that registration between listeners, so making one costs no system call. The waker that a
+//! runtime holds for the pipe is not a task's: it wakes every listener of the signal.
+//!
+//! The handler counts, then rings. A listener stores its waker, then reads the count, then empties
+//! the pipe or leaves it watched. If it missed the count, the byte comes later, and either its own
+//! runtime reports that byte or some other listener reads it first. Both wake every stored waker,
+//! so the wake, whose loss would be a hang, cannot be missed.
+
+use std::collections::BTreeMap;
+use std::io::{self, PipeReader, Read};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Wake, Waker, ready};
+
+use libc::c_int;
+use slab::Slab;
+use tendu_executor::{Scheduler, coop};
+
+use super::delivery::Delivery;
+use crate::io::Async;
+
+/// Bytes read from a pipe at once. More than this only takes another read.
+const DRAIN_SIZE: usize = 256;
+
+type Bell = Arc<Async<&'static PipeReader>>;
+
+static CAUGHT: Mutex<BTreeMap<c_int, &'static Caught>> = Mutex::new(BTreeMap::new());
+
+/// A signal that has a handler. Handlers are never removed, so neither is this.
+#[derive(Debug)]
+struct Caught {
+    delivery: Arc<Delivery>,
+    pipe: PipeReader,
+    bells: Mutex<Vec<(Scheduler, Bell)>>,
+    waiters: Arc<Waiters>,
+    /// `waiters`, as a waker.
+    wake_waiters: Waker,
+}
+
+impl Caught {
+    fn get(signal: c_int) -> io::Result<&'static Caught> {
+        let mut all = lock(&CAUGHT);
+        if let Some(caught) = all.get(&signal) {
+            return Ok(caught);
+        }
+        let (delivery, pipe) = Delivery::install(signal)?;
+        let waiters = Arc::<Waiters>::default();
+        let wake_waiters = Waker::from(Arc::clone(&waiters));
+        let bells = Mutex::default();
+        let caught = Box::leak(Box::new(Caught {
+            delivery,
+            pipe,
+            bells,
+            waiters,
+            wake_waiters,
+        }));
+        all.insert(signal, caught);
+        Ok(caught)
+    }
+
+    /// The pipe as the current runtime watches it. One watch for all would not do: it could be on
+    /// a runtime that nobody is running.
+    fn bell(&'static self) -> Bell {
+        let current = crate::runtime::with_scheduler(Scheduler::clone);
+        let mut bells = lock(&self.bells);
+        if let Some((_, bell)) = bells.iter().find(|(owner, _)| *owner == current) {
+            return Arc::clone(bell);
+        }
+        let bell = Arc::new(Async::from_nonblocking(&self.pipe));
+        let dead: Vec<_> = bells
+            .extract_if(.., |(owner, _)| owner.is_closed())
+            .collect();
+        bells.push((current, Arc::clone(&bell)));
+        // The last handle to a runtime drops the user's hooks, so not under the lock.
+        drop(bells);
+        drop(dead);
+        bell
+    }
+}
+
+/// A place for the waker of each live listener.
+#[derive(Debug, Default)]
+struct Waiters(Mutex<Slab<Option<Waker>>>);
+
+impl Waiters {
+    fn wake_except(&self, spared: Option<usize>) {
+        let wakers: Vec<_> = lock(&self.0)
+            .iter_mut()
+            .filter(|(key, _)| Some(*key) != spared)
+            .filter_map(|(_, waker)| waker.take())
+            .collect();
+        tendu_executor::wake_all(wakers);
+    }
+}
+
+impl Wake for Waiters {
+    fn wake(self: Arc<Self>) {
+        self.wake_except(None);
+    }
+}
+
+/// One subscriber to one signal.
+pub(crate) struct Listener {
+    caught: &'static Caught,
+    key: usize,
+    /// The arrivals that this listener has reported, or that were taken before it was made.
+    seen: u64,
+}
+
+impl Listener {
+    pub(crate) fn new(signal: c_int) -> io::Result<Listener> {
+        let caught = Caught::get(signal)?;
+        let key = lock(&caught.waiters.0).insert(None);
+        Ok(Listener {
+            caught,
+            key,
+            seen: caught.delivery.join(),
+        })
+    }
+
+    /// Polls for an arrival and takes it, so that it is not kept for later listeners.
+    pub(super) fn poll_take(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        ready!(self.poll_arrival(cx))?;
+        self.caught.delivery.mark_taken(self.seen);
+        Poll::Ready(Ok(()))
+    }
+
+    /// Polls for an arrival that this listener has not yet reported.
+    pub(crate) fn poll_arrival(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        coop::poll_budgeted(cx, |cx| {
+            if self.catch_up() {
+                return Poll::Ready(Ok(()));
+            }
+            let Caught {
+                waiters,
+                wake_waiters,
+                ..
+            } = self.caught;
+            let waker = cx.waker().clone();
+            let previous = lock(&waiters.0)[self.key].replace(waker);
+            drop(previous);
+            let bell = self.caught.bell();
+            let shared = &mut Context::from_waker(wake_waiters);
+            while !self.catch_up() {
+                ready!(bell.poll_read_with(shared, |&(mut pipe)| pipe.read(&mut [0; DRAIN_SIZE])))?;
+                waiters.wake_except(Some(self.key));
+            }
+            Poll::Ready(Ok(()))
+        })
+    }
+
+    fn catch_up(&mut self) -> bool {
+        let arrived = self.caught.delivery.arrived();
+        let news = arrived > self.seen;
+        self.seen = self.seen.max(arrived);
+        news
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.caught.delivery.leave();
+        let waker = lock(&self.caught.waiters.0).remove(self.key);
+        drop(waker);
+    }
+}
+
+/// The standard mutex, because a `static` needs one that is built at compile time. Nothing that can
+/// panic runs under these locks.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
