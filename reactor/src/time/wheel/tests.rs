@@ -106,6 +106,20 @@ fn every_wake_up_is_at_a_deadline_and_ties_keep_their_order() {
 }
 
 #[test]
+fn loses_no_second_of_three_weeks_beside_an_entry_years_away() {
+    let second = |count: u64| Tick((1 << 62) + count * 1_000_000_000);
+    let (mut wheel, mut due) = (Wheel::new(), Vec::new());
+    wheel.insert(second(100_000_000), 0);
+    for count in 1..21 * 24 * 3600 {
+        wheel.insert(second(count), count);
+        assert_eq!(wheel.next(), second(count));
+        wheel.expire(second(count), &mut due);
+        assert_eq!((due.pop(), due.len()), (Some(count), 0));
+    }
+    assert_eq!(wheel.next(), second(100_000_000));
+}
+
+#[test]
 fn a_lone_entry_that_is_postponed_causes_no_early_wake_up() {
     let mut wheel = Wheel::new();
     let key = wheel.insert(Tick(1 << 30), ());

@@ -1,0 +1,142 @@
+//! Timers and descriptors that outlive their runtime, or leave it.
+
+use std::io::Write;
+use std::sync::mpsc;
+
+use futures::executor::block_on;
+use tendu::time::{Instant, sleep, sleep_until};
+
+use crate::common::{runtime, watchdog};
+use crate::readiness::{byte, pipe};
+use crate::{HOUR, Probe, current_thread, ms, panic_of};
+
+#[test]
+fn shutdown_wakes_waiters_and_they_carry_on_elsewhere() {
+    watchdog(|| {
+        let (first, probe) = (runtime(2), Probe::new());
+        let entered = first.enter();
+        let ((reader, mut writer), mut long) = (pipe(), sleep(HOUR));
+        let mut read = Box::pin(reader.read_with(byte));
+        assert!(probe.poll(&mut long).is_pending() && probe.poll(&mut read).is_pending());
+        drop(entered);
+        drop(first);
+        assert_eq!((probe.wakes(), probe.held()), (2, 0));
+
+        assert!(probe.poll(&mut long).is_pending() && probe.poll(&mut read).is_pending());
+        let deadline = Instant::now() + ms(2);
+        std::pin::Pin::new(&mut long).reset(deadline);
+        block_on(long);
+        assert!(Instant::now() >= deadline);
+        writer.write_all(b"x").unwrap();
+        assert_eq!(block_on(read).unwrap(), Some(b'x'));
+    });
+}
+
+#[test]
+fn waiting_in_a_dead_runtime_fails_clearly() {
+    watchdog(|| {
+        let runtime = runtime(1);
+        let (handle, past) = (runtime.handle().clone(), Instant::now());
+        let _entered = handle.enter();
+        let (reader, _writer) = pipe();
+        drop(runtime);
+
+        for _ in 0..2 {
+            let error = block_on(reader.read_with(byte)).unwrap_err();
+            assert!(error.to_string().contains("shut down"));
+        }
+        assert!(panic_of(|| block_on(sleep(HOUR))).contains("shut down"));
+        block_on(sleep_until(past));
+    });
+}
+
+#[test]
+fn a_task_that_sleeps_during_shutdown_is_cancelled_quietly() {
+    watchdog(|| {
+        let (runtime, (started, has_started)) = (runtime(1), mpsc::channel());
+        let task = runtime.spawn(async move {
+            let (reader, _writer) = pipe();
+            started.send(()).unwrap();
+            block_on(reader.readable()).unwrap_err();
+            sleep(HOUR).await;
+        });
+        has_started.recv().unwrap();
+        drop(runtime);
+        assert!(block_on(task).unwrap_err().is_cancelled());
+    });
+}
+
+#[test]
+fn a_wait_that_races_with_shutdown_ends() {
+    watchdog(|| {
+        for _ in 0..200 {
+            let runtime = runtime(1);
+            let (handle, (started, has_started)) = (runtime.handle().clone(), mpsc::channel());
+            let waiter = std::thread::spawn(move || {
+                let _entered = handle.enter();
+                let (reader, _writer) = pipe();
+                started.send(()).unwrap();
+                block_on(reader.readable())
+            });
+            has_started.recv().unwrap();
+            drop(runtime);
+            assert!(waiter.join().unwrap().is_err());
+        }
+    });
+}
+
+#[test]
+fn waits_leave_a_runtime_that_nobody_runs() {
+    watchdog(|| {
+        let (idle, probe) = (current_thread(), Probe::new());
+        let entered = idle.enter();
+        let ((reader, mut writer), mut short) = (pipe(), sleep(ms(20)));
+        let _ = probe.poll(&mut short);
+        drop(entered);
+
+        runtime(1).block_on(async {
+            short.await;
+            writer.write_all(b"x").unwrap();
+            reader.readable().await.unwrap();
+        });
+    });
+}
+
+#[test]
+fn waits_do_not_move_to_a_runtime_that_is_only_entered() {
+    watchdog(|| {
+        let (running, idle, probe) = (runtime(1), current_thread(), Probe::new());
+        let _outer = running.enter();
+        let ((reader, mut writer), mut short) = (pipe(), sleep(ms(20)));
+        let _ = probe.poll(&mut short);
+
+        let _inner = idle.enter();
+        let mut readable = Box::pin(reader.readable());
+        assert!(probe.poll(&mut readable).is_pending());
+        block_on(short);
+        writer.write_all(b"x").unwrap();
+        block_on(readable).unwrap();
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn descriptors_are_few_and_close_at_shutdown() {
+    crate::common::isolated(
+        "lifetime::descriptors_are_few_and_close_at_shutdown",
+        || {
+            let open = crate::common::descriptor_count;
+            let before = open();
+            let runtime = runtime(64);
+            assert!(open() - before <= 64 * 4 + 4);
+
+            let handle = runtime.handle().clone();
+            let entered = handle.enter();
+            let (_pipe, mut long) = (pipe(), sleep(HOUR));
+            assert!(Probe::new().poll(&mut long).is_pending());
+            drop(entered);
+            drop((runtime, handle));
+            assert_eq!(open(), before + 2, "only the pipe is left");
+        },
+    );
+}
