@@ -1,17 +1,14 @@
 //! The rows, in the order of the table.
 
-#[cfg(not(on_tendu))]
 mod echo;
 mod guards;
 mod latency;
 mod messages;
 mod offload;
 mod operations;
-#[cfg(not(on_tendu))]
 mod quiet;
-#[cfg(any())]
+#[cfg(on_tendu)]
 mod scale;
-#[cfg(not(on_tendu))]
 mod shapes;
 mod stalls;
 mod tasks;
@@ -27,16 +24,13 @@ pub fn rows() -> Rows {
     stalls::add(&mut rows);
     offload::add(&mut rows);
     messages::add(&mut rows);
-    #[cfg(not(on_tendu))]
     echo::add(&mut rows);
     guards::add(&mut rows);
-    #[cfg(not(on_tendu))]
     quiet::add(&mut rows);
     operations::add(&mut rows);
     latency::add(&mut rows);
-    #[cfg(not(on_tendu))]
     shapes::add(&mut rows);
-    #[cfg(any())]
+    #[cfg(on_tendu)]
     scale::add(&mut rows);
     rows
 }
