@@ -1,6 +1,9 @@
 //! The rows, in the order of the table.
 
+mod actors;
 mod echo;
+#[cfg(not(on_smol))]
+mod groups;
 mod guards;
 mod latency;
 mod messages;
@@ -24,6 +27,9 @@ pub fn rows() -> Rows {
     stalls::add(&mut rows);
     offload::add(&mut rows);
     messages::add(&mut rows);
+    actors::add(&mut rows);
+    #[cfg(not(on_smol))]
+    groups::add(&mut rows);
     echo::add(&mut rows);
     guards::add(&mut rows);
     quiet::add(&mut rows);
