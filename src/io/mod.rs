@@ -17,6 +17,7 @@
 //! ```
 
 mod async_fd;
+mod stdio;
 pub(crate) mod traits;
 
 #[doc(no_inline)]
@@ -29,4 +30,5 @@ pub use futures::io::{
     AsyncWriteExt, BufReader, BufWriter, Chain, Cursor, Empty, Lines, ReadHalf, Repeat, Sink, Take,
     WriteHalf, copy, copy_buf, empty, repeat, sink,
 };
+pub use stdio::{Stderr, Stdin, Stdout, stderr, stdin, stdout};
 pub use tendu_reactor::{Interest, Ready};

@@ -1,0 +1,224 @@
+//! The standard streams. Each test has a process of its own, and puts a pipe in a stream's place.
+
+use std::io::{self, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, AsRawFd};
+use std::thread;
+
+use futures::future::try_join_all;
+use rustix::fs::{OFlags, fcntl_setfl};
+use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
+use tendu::io::{AsyncReadExt, AsyncWriteExt, stderr, stdin, stdout};
+use tendu::time::timeout;
+
+use crate::common::{self, isolated};
+use crate::support::{MOMENT, StuckPool, code, run};
+
+fn piped_stdin() -> PipeWriter {
+    let (reader, writer) = io::pipe().unwrap();
+    dup2_stdin(reader).unwrap();
+    writer
+}
+
+/// Runs `print` with stdout and stderr both going to `target`.
+fn redirected(target: impl AsFd, print: impl FnOnce()) {
+    io::stdout().flush().unwrap();
+    let [out, err] =
+        [stdout().as_fd(), stderr().as_fd()].map(|fd| fd.try_clone_to_owned().unwrap());
+    dup2_stdout(&target).and(dup2_stderr(&target)).unwrap();
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(print));
+    dup2_stdout(out).and(dup2_stderr(err)).unwrap();
+    outcome.expect("the test failed while its output was redirected");
+}
+
+fn printed(print: impl FnOnce()) -> String {
+    let (reader, writer) = io::pipe().unwrap();
+    let collector = thread::spawn(|| io::read_to_string(reader).unwrap());
+    redirected(writer, print);
+    collector.join().unwrap()
+}
+
+#[test]
+fn the_handles_name_the_standard_descriptors() {
+    assert_eq!(
+        [
+            stdin().as_raw_fd(),
+            stdout().as_raw_fd(),
+            stderr().as_raw_fd()
+        ],
+        [0, 1, 2]
+    );
+}
+
+#[test]
+fn program_order_holds_across_fresh_handles_and_std() {
+    isolated(
+        "stdio::program_order_holds_across_fresh_handles_and_std",
+        || {
+            let text = printed(|| {
+                run(async |_| {
+                    for round in 0..200 {
+                        stdout()
+                            .write_all(format!("{round}").as_bytes())
+                            .await
+                            .unwrap();
+                        stderr().write_all(b"e").await.unwrap();
+                        io::stdout().write_all(b"s").unwrap();
+                        stdout().write_all(b" ").await.unwrap();
+                    }
+                });
+            });
+            assert_eq!(
+                text,
+                (0..200)
+                    .map(|round| format!("{round}es "))
+                    .collect::<String>()
+            );
+        },
+    );
+}
+
+#[test]
+fn a_cancelled_write_lands_once_and_in_its_turn() {
+    isolated(
+        "stdio::a_cancelled_write_lands_once_and_in_its_turn",
+        || {
+            let text = printed(|| {
+                run(async |_| {
+                    let (mut out, pool) = (stdout(), StuckPool::new());
+                    pool.cancel(stdout().write(b"1"));
+                    stdout().write_all(b"2").await.unwrap();
+                    pool.cancel(stdout().write(b"3"));
+                    stdout().flush().await.unwrap();
+                    stderr().write_all(b"4").await.unwrap();
+                    pool.cancel(out.write(b"5"));
+                    pool.release().await;
+                    out.write_all(b"56").await.unwrap();
+
+                    let pool = StuckPool::new();
+                    pool.cancel(stdout().write(b"7"));
+                    pool.shut_down();
+                });
+            });
+            assert_eq!(text, "1234567");
+        },
+    );
+}
+
+#[test]
+fn lines_from_many_tasks_stay_whole() {
+    isolated("stdio::lines_from_many_tasks_stay_whole", || {
+        let line = |task: usize| format!("{task:03}").repeat(2000) + "\n";
+        let text = printed(|| {
+            common::run(4, async move {
+                let print = |task| async move { stdout().write_all(line(task).as_bytes()).await };
+                let results = try_join_all((0..100).map(print).map(tendu::spawn))
+                    .await
+                    .unwrap();
+                results.into_iter().for_each(Result::unwrap);
+            });
+        });
+        let mut lines: Vec<_> = text.split_inclusive('\n').collect();
+        lines.sort_unstable();
+        assert!(lines == (0..100).map(line).collect::<Vec<_>>());
+    });
+}
+
+#[test]
+fn a_full_non_blocking_pipe_is_waited_for_and_a_closed_one_is_an_error() {
+    isolated(
+        "stdio::a_full_non_blocking_pipe_is_waited_for_and_a_closed_one_is_an_error",
+        || {
+            let (mut reader, writer) = io::pipe().unwrap();
+            fcntl_setfl(&writer, OFlags::NONBLOCK).unwrap();
+            redirected(writer, || {
+                run(async move |_| {
+                    let (mut out, bytes) = (stdout(), vec![7; 1 << 20]);
+                    let mut writing = out.write_all(&bytes);
+                    timeout(MOMENT, &mut writing).await.unwrap_err();
+                    let drain = thread::spawn(move || reader.read_exact(&mut vec![0; 1 << 20]));
+                    writing.await.unwrap();
+                    drain.join().unwrap().unwrap();
+                    assert_eq!(code(out.write(b"x").await), Some(libc::EPIPE));
+                    assert_eq!(code(stderr().write(b"x").await), Some(libc::EPIPE));
+                });
+            });
+        },
+    );
+}
+
+#[test]
+fn a_silent_stdin_does_not_keep_the_process_alive() {
+    isolated(
+        "stdio::a_silent_stdin_does_not_keep_the_process_alive",
+        || {
+            std::mem::forget(piped_stdin());
+            run(async |_| drop(timeout(MOMENT, stdin().read(&mut [0])).await.unwrap_err()));
+        },
+    );
+}
+
+#[test]
+fn cancelled_reads_of_stdin_lose_nothing_and_share_one_thread() {
+    isolated(
+        "stdio::cancelled_reads_of_stdin_lose_nothing_and_share_one_thread",
+        || {
+            let mut keyboard = piped_stdin();
+            common::watchdog(move || {
+                let mut builder = tendu::runtime::Builder::new_current_thread();
+                builder
+                    .max_blocking_threads(2)
+                    .build()
+                    .unwrap()
+                    .block_on(async {
+                        for _ in 0..3 {
+                            timeout(MOMENT, stdin().read(&mut [0; 64]))
+                                .await
+                                .unwrap_err();
+                        }
+                        tendu::task::spawn_blocking(|| ()).await.unwrap();
+                    });
+                // The read outlives its runtime too.
+                run(async move |_| {
+                    let mut text = String::new();
+                    let typing = async move { keyboard.write_all(b"typed later") };
+                    let mut input = stdin();
+                    futures::try_join!(input.read_to_string(&mut text), typing).unwrap();
+                    assert_eq!(text, "typed later");
+                });
+            });
+        },
+    );
+}
+
+#[test]
+fn every_task_that_waits_on_stdin_is_served() {
+    isolated("stdio::every_task_that_waits_on_stdin_is_served", || {
+        let mut keyboard = piped_stdin();
+        common::run(4, async move {
+            let read_one = || async {
+                let mut byte = [0];
+                stdin().read_exact(&mut byte).await.unwrap();
+                byte[0]
+            };
+            let mut readers = try_join_all((0..20).map(|_| tendu::spawn(read_one())));
+            timeout(MOMENT, &mut readers).await.unwrap_err();
+            keyboard.write_all(&Vec::from_iter(0..20)).unwrap();
+            let mut bytes = readers.await.unwrap();
+            bytes.sort_unstable();
+            assert_eq!(bytes, Vec::from_iter(0..20));
+        });
+    });
+}
+
+#[test]
+fn stdin_carries_on_where_std_left_off() {
+    isolated("stdio::stdin_carries_on_where_std_left_off", || {
+        piped_stdin().write_all(b"first\nsecond\n").unwrap();
+        io::stdin().read_line(&mut String::new()).unwrap();
+        run(async |_| {
+            let mut rest = String::new();
+            stdin().read_to_string(&mut rest).await.unwrap();
+            assert_eq!(rest, "second\n");
+        });
+    });
+}
