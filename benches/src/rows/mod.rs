@@ -4,6 +4,8 @@ mod actors;
 mod echo;
 #[cfg(not(on_smol))]
 mod groups;
+#[cfg(feature = "full")]
+mod files;
 mod guards;
 mod latency;
 mod messages;
@@ -26,6 +28,8 @@ pub fn rows() -> Rows {
     timers::add(&mut rows);
     stalls::add(&mut rows);
     offload::add(&mut rows);
+    #[cfg(feature = "full")]
+    files::add(&mut rows);
     messages::add(&mut rows);
     actors::add(&mut rows);
     #[cfg(not(on_smol))]
