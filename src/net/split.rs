@@ -10,6 +10,10 @@ macro_rules! define_halves {
 
         impl $stream {
             /// Borrows the stream as a reader and a writer that one task can use at the same time.
+            ///
+            /// Where [`AsyncReadExt`](crate::io::AsyncReadExt) is in scope, `stream.split()` means
+            /// that trait's method, which consumes the stream and puts it behind a lock. Write
+            #[doc = concat!("`", stringify!($stream), "::split(&mut stream)` to get this one.")]
             pub fn split(&mut self) -> (ReadHalf<'_>, WriteHalf<'_>) {
                 (ReadHalf { stream: self }, WriteHalf { stream: self })
             }

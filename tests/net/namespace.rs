@@ -130,8 +130,8 @@ fn broadcast_needs_its_option() {
         sender.set_broadcast(true).unwrap();
         assert!(reaches(&sender, everyone.into(), &receiver).await);
 
-            sender.bind_device(Some(b"tap0")).unwrap();
-            assert_eq!(sender.device().unwrap().unwrap(), b"tap0");
+        sender.bind_device(Some(b"tap0")).unwrap();
+        assert_eq!(sender.device().unwrap().unwrap(), b"tap0");
     });
 }
 
