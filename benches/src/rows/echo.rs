@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use crate::prelude::*;
-use crate::rt::io::{AsyncReadExt, AsyncWriteExt};
+use crate::rt::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use crate::rt::net::{TcpListener, TcpStream};
 
 pub const MESSAGE_BYTES: usize = 64;
@@ -32,7 +32,7 @@ where
 }
 
 /// The buffer is larger than a message, as in a server that cannot know what will come.
-pub async fn echo_back(mut stream: TcpStream) {
+pub async fn echo_back(mut stream: impl AsyncRead + AsyncWrite + Unpin) {
     let mut buffer = [0; 1024];
     while let Ok(count @ 1..) = stream.read(&mut buffer).await {
         stream.write_all(&buffer[..count]).await.unwrap();
@@ -47,7 +47,7 @@ pub async fn connect(address: SocketAddr) -> TcpStream {
     stream
 }
 
-async fn round_trip(stream: &mut TcpStream, byte: u8) {
+pub async fn round_trip(stream: &mut (impl AsyncRead + AsyncWrite + Unpin), byte: u8) {
     let mut reply = [!byte; MESSAGE_BYTES];
     stream.write_all(&[byte; MESSAGE_BYTES]).await.unwrap();
     stream.read_exact(&mut reply).await.unwrap();

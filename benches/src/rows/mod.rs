@@ -15,6 +15,8 @@ mod quiet;
 #[cfg(on_tendu)]
 mod scale;
 mod shapes;
+#[cfg(feature = "full")]
+mod sockets;
 mod stalls;
 mod tasks;
 mod timers;
@@ -38,6 +40,8 @@ pub fn rows() -> Rows {
     guards::add(&mut rows);
     quiet::add(&mut rows);
     operations::add(&mut rows);
+    #[cfg(feature = "full")]
+    sockets::add(&mut rows);
     latency::add(&mut rows);
     shapes::add(&mut rows);
     #[cfg(on_tendu)]
