@@ -31,6 +31,7 @@
 //! - `.contender("name")` after `add` enters a further body, such as another library on Tokio.
 //! - A dependency goes into the manifest of each package whose rows use it. Rows that do not
 //!   concern the scheduler, and their heavy dependencies, go behind the feature `full`.
+//! - The prelude has `tempfile` for scratch files, `wrk` for HTTP load and `compute` for CPU work.
 //!
 //! # Tuning
 //!
