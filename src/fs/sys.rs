@@ -45,21 +45,26 @@ mod page_cache {
     use std::os::fd::AsRawFd;
     use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-    use rustix::fs::{OFlags, fcntl_getfl};
+    use rustix::fs::{OFlags, fcntl_get_seals, fcntl_getfl};
 
     /// Reads of one file that never wait, by `preadv2(RWF_NOWAIT)`.
     #[derive(Debug)]
     pub(crate) struct PageCache {
         /// Cleared when the file system or the kernel turns the flag down.
         usable: AtomicBool,
+        flags: libc::c_int,
     }
 
     impl PageCache {
         pub(crate) fn new(file: &File) -> Self {
             // With `O_DIRECT` the flag only avoids locks; the call still waits for the device.
             let usable = fcntl_getfl(file).is_ok_and(|flags| !flags.contains(OFlags::DIRECT));
+            // tmpfs refuses the flag and needs none: its files are memory, and wait no more than
+            // the heap does. Only such files have seals. Asking `statfs` could wait on a server.
+            let in_memory = fcntl_get_seals(file).is_ok();
             Self {
                 usable: AtomicBool::new(usable),
+                flags: if in_memory { 0 } else { libc::RWF_NOWAIT },
             }
         }
 
@@ -84,8 +89,7 @@ mod page_cache {
             };
             // SAFETY: `file` keeps the descriptor open, and the one `iovec` describes `buf`, which
             // is ours to write for the whole call.
-            let count =
-                unsafe { libc::preadv2(file.as_raw_fd(), &slice, 1, offset, libc::RWF_NOWAIT) };
+            let count = unsafe { libc::preadv2(file.as_raw_fd(), &slice, 1, offset, self.flags) };
             if let Ok(count) = usize::try_from(count) {
                 // Linux 5.9 and 5.10 can return 0 before the end of the file.
                 return (count > 0).then_some(Ok(count));

@@ -342,6 +342,25 @@ mod page_cache {
     }
 
     #[test]
+    fn a_file_in_memory_needs_no_pool_but_a_fifo_beside_it_does() {
+        let (folder, pool) = (tempfile::tempdir_in("/dev/shm").unwrap(), StuckPool::new());
+        let (path, fifo) = (folder.path().join("file"), folder.path().join("fifo"));
+        std::fs::write(&path, "abc").unwrap();
+        let file = File::from_std(open_both_ways(&path));
+        assert!(matches!(
+            pool.poll_once(file.read_at(&mut [0; 8], 1)),
+            Poll::Ready(Ok(2))
+        ));
+
+        rustix::fs::mkfifoat(rustix::fs::CWD, &fifo, 0o600.into()).unwrap();
+        let mut other_end = open_both_ways(&fifo);
+        common::watchdog(move || {
+            pool.cancel(File::from_std(open_both_ways(&fifo)).read(&mut [0]));
+            std::io::Write::write_all(&mut other_end, b"x").unwrap();
+        });
+    }
+
+    #[test]
     fn a_direct_read_goes_to_the_pool() {
         let (scratch, pool) = (Scratch::new(), StuckPool::new());
         #[repr(align(4096))]

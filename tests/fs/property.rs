@@ -10,6 +10,7 @@ use std::pin::pin;
 use std::task::Poll;
 
 use fastrand::Rng;
+use tempfile::tempfile;
 use tendu::fs::File;
 use tendu::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
 
@@ -113,10 +114,10 @@ fn state_of(mut file: &std::fs::File) -> State {
     (contents, file.stream_position().unwrap())
 }
 
-async fn check(seed: u64, make_file: fn() -> std::fs::File) {
+async fn check(seed: u64, adopt: fn(std::fs::File) -> File) {
     let mut rng = Rng::with_seed(seed);
-    let (model, watched) = (make_file(), make_file());
-    let mut file = File::from_std(watched.try_clone().unwrap());
+    let (model, watched) = (tempfile().unwrap(), tempfile().unwrap());
+    let mut file = adopt(watched.try_clone().unwrap());
     let mut other = file.try_clone().await.unwrap();
     let mut states = BTreeSet::from([State::default()]);
     let mut log = Vec::new();
@@ -171,26 +172,32 @@ async fn check(seed: u64, make_file: fn() -> std::fs::File) {
     );
 }
 
-fn check_all(make_file: fn() -> std::fs::File) {
+fn check_all(adopt: fn(std::fs::File) -> File) {
     run(async move |_| {
         for seed in 0..SEEDS {
-            check(seed, make_file).await;
+            check(seed, adopt).await;
         }
     });
 }
 
 #[test]
 fn a_file_agrees_with_std() {
-    check_all(|| tempfile::tempfile().unwrap());
+    check_all(File::from_std);
 }
 
-/// Files in memory have no read that never waits, so here every read can be cancelled.
+/// A file that had `O_DIRECT` when it was adopted sends every read to the pool, as a cold one
+/// does, so here every read can be cancelled.
 #[cfg(target_os = "linux")]
 #[test]
 fn a_file_whose_reads_go_to_the_pool_agrees_with_std() {
-    check_all(|| {
-        rustix::fs::memfd_create("file", rustix::fs::MemfdFlags::CLOEXEC)
-            .unwrap()
-            .into()
+    use rustix::fs::{OFlags, fcntl_setfl};
+    if fcntl_setfl(tempfile().unwrap(), OFlags::DIRECT).is_err() {
+        return eprintln!("skipped: this file system has no O_DIRECT");
+    }
+    check_all(|std| {
+        fcntl_setfl(&std, OFlags::DIRECT).unwrap();
+        let file = File::from_std(std);
+        fcntl_setfl(&file, OFlags::empty()).unwrap();
+        file
     });
 }

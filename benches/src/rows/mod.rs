@@ -2,10 +2,10 @@
 
 mod actors;
 mod echo;
-#[cfg(not(on_smol))]
-mod groups;
 #[cfg(feature = "full")]
 mod files;
+#[cfg(not(on_smol))]
+mod groups;
 mod guards;
 mod latency;
 mod messages;
