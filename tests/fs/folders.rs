@@ -313,6 +313,12 @@ fn glob_patterns_mean_what_the_table_says() {
                 "{pattern}"
             );
         }
+        // There are several ways to match these, and each comes once.
+        scratch.put("n/n/n/n/x", "");
+        assert_eq!(
+            globbed(&scratch, "n/**/n/**").await,
+            ["n/n/n", "n/n/n/n", "n/n/n/n/x"]
+        );
         // Tests run in the package's folder.
         for (pattern, expected) in [("Cargo.t*l", "Cargo.toml"), ("./Cargo.t*l", "./Cargo.toml")] {
             assert_eq!(
