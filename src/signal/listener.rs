@@ -9,9 +9,8 @@
 //! runtime reports that byte or some other listener reads it first. Both wake every stored waker,
 //! so the wake, whose loss would be a hang, cannot be missed.
 
-use std::collections::BTreeMap;
 use std::io::{self, PipeReader, Read};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::{Context, Poll, Wake, Waker, ready};
 
 use libc::c_int;
@@ -26,7 +25,12 @@ const DRAIN_SIZE: usize = 256;
 
 type Bell = Arc<Async<&'static PipeReader>>;
 
-static CAUGHT: Mutex<BTreeMap<c_int, &'static Caught>> = Mutex::new(BTreeMap::new());
+/// One more than the highest signal number on any supported system, which is FreeBSD's 128.
+const SIGNALS: usize = 129;
+
+static CAUGHT: [OnceLock<Caught>; SIGNALS] = [const { OnceLock::new() }; SIGNALS];
+/// Held while a handler is installed, which can fail and must not happen twice.
+static INSTALLING: Mutex<()> = Mutex::new(());
 
 /// A signal that has a handler. Handlers are never removed, so neither is this.
 #[derive(Debug)]
@@ -41,50 +45,61 @@ struct Caught {
 
 impl Caught {
     fn get(signal: c_int) -> io::Result<&'static Caught> {
-        let mut all = lock(&CAUGHT);
-        if let Some(caught) = all.get(&signal) {
+        let place = usize::try_from(signal)
+            .ok()
+            .and_then(|index| CAUGHT.get(index));
+        let place = place.ok_or(rustix::io::Errno::INVAL)?;
+        if let Some(caught) = place.get() {
+            return Ok(caught);
+        }
+        let _installing = lock(&INSTALLING);
+        if let Some(caught) = place.get() {
             return Ok(caught);
         }
         let (delivery, pipe) = Delivery::install(signal)?;
         let waiters = Arc::<Waiters>::default();
-        let wake_waiters = Waker::from(Arc::clone(&waiters));
-        let bells = Mutex::default();
-        let caught = Box::leak(Box::new(Caught {
+        Ok(place.get_or_init(|| Caught {
             delivery,
             pipe,
-            bells,
+            bells: Mutex::default(),
+            wake_waiters: Waker::from(Arc::clone(&waiters)),
             waiters,
-            wake_waiters,
-        }));
-        all.insert(signal, caught);
-        Ok(caught)
+        }))
     }
 
     /// The pipe as the current runtime watches it. One watch for all would not do: it could be on
     /// a runtime that nobody is running.
     fn bell(&'static self) -> Bell {
-        let current = crate::runtime::with_scheduler(Scheduler::clone);
-        let mut bells = lock(&self.bells);
-        if let Some((_, bell)) = bells.iter().find(|(owner, _)| *owner == current) {
-            return Arc::clone(bell);
-        }
-        let bell = Arc::new(Async::from_nonblocking(&self.pipe));
-        let dead: Vec<_> = bells
-            .extract_if(.., |(owner, _)| owner.is_closed())
-            .collect();
-        bells.push((current, Arc::clone(&bell)));
+        let mut dead = Vec::new();
+        let bell = crate::runtime::with_scheduler(|current| {
+            let mut bells = lock(&self.bells);
+            if let Some((_, bell)) = bells.iter().find(|(owner, _)| owner == current) {
+                return Arc::clone(bell);
+            }
+            dead.extend(bells.extract_if(.., |(owner, _)| owner.is_closed()));
+            let bell = Arc::new(Async::from_nonblocking(&self.pipe));
+            bells.push((current.clone(), Arc::clone(&bell)));
+            bell
+        });
         // The last handle to a runtime drops the user's hooks, so not under the lock.
-        drop(bells);
         drop(dead);
         bell
     }
 }
 
-/// A place for the waker of each live listener.
+/// A place for the waker of each listener that has waited.
 #[derive(Debug, Default)]
 struct Waiters(Mutex<Slab<Option<Waker>>>);
 
 impl Waiters {
+    fn store(&self, key: &mut Option<usize>, waker: Waker) {
+        let mut places = lock(&self.0);
+        let key = *key.get_or_insert_with(|| places.insert(None));
+        let previous = places[key].replace(waker);
+        drop(places);
+        drop(previous);
+    }
+
     fn wake_except(&self, spared: Option<usize>) {
         let wakers: Vec<_> = lock(&self.0)
             .iter_mut()
@@ -104,7 +119,8 @@ impl Wake for Waiters {
 /// One subscriber to one signal.
 pub(crate) struct Listener {
     caught: &'static Caught,
-    key: usize,
+    /// Its place among the waiters, from the first time it has to wait.
+    key: Option<usize>,
     /// The arrivals that this listener has reported, or that were taken before it was made.
     seen: u64,
 }
@@ -112,10 +128,9 @@ pub(crate) struct Listener {
 impl Listener {
     pub(crate) fn new(signal: c_int) -> io::Result<Listener> {
         let caught = Caught::get(signal)?;
-        let key = lock(&caught.waiters.0).insert(None);
         Ok(Listener {
             caught,
-            key,
+            key: None,
             seen: caught.delivery.join(),
         })
     }
@@ -138,14 +153,12 @@ impl Listener {
                 wake_waiters,
                 ..
             } = self.caught;
-            let waker = cx.waker().clone();
-            let previous = lock(&waiters.0)[self.key].replace(waker);
-            drop(previous);
+            waiters.store(&mut self.key, cx.waker().clone());
             let bell = self.caught.bell();
             let shared = &mut Context::from_waker(wake_waiters);
             while !self.catch_up() {
                 ready!(bell.poll_read_with(shared, |&(mut pipe)| pipe.read(&mut [0; DRAIN_SIZE])))?;
-                waiters.wake_except(Some(self.key));
+                waiters.wake_except(self.key);
             }
             Poll::Ready(Ok(()))
         })
@@ -162,8 +175,10 @@ impl Listener {
 impl Drop for Listener {
     fn drop(&mut self) {
         self.caught.delivery.leave();
-        let waker = lock(&self.caught.waiters.0).remove(self.key);
-        drop(waker);
+        if let Some(key) = self.key {
+            let waker = lock(&self.caught.waiters.0).remove(key);
+            drop(waker);
+        }
     }
 }
 
