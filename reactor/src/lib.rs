@@ -10,6 +10,7 @@
 //! | `reactor` | The scheduler's driver, and finding the calling thread's seat |
 //! | `seat` | One turn of one seat: what is due, what is ready, and how long to sleep |
 //! | `park` | Going to sleep against being woken |
+//! | `load` | How busy a seat is, and when it gives descriptors away |
 //! | `time` | The clock, the wheel, and the timer that waits in it |
 //! | `io` | Readiness, the tasks that wait for it, and the seat that watches a descriptor |
 //! | `sys` | The system calls |
@@ -18,6 +19,7 @@
 compile_error!("Tendu runs on Unix systems only");
 
 mod io;
+mod load;
 #[cfg(all(test, tendu_loom))]
 mod models;
 mod park;

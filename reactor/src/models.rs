@@ -46,7 +46,7 @@ fn model(body: impl Fn() + Send + Sync + 'static) {
 fn seats<const N: usize>() -> [Arc<Seat>; N] {
     let clock = Arc::new(Clock::new(ClockMode::Real));
     let mut pollers = Poller::open(N).unwrap().into_iter();
-    std::array::from_fn(|_| Arc::new(Seat::new(pollers.next().unwrap(), clock.clone())))
+    std::array::from_fn(|_| Arc::new(Seat::new(pollers.next().unwrap(), clock.clone(), true)))
 }
 
 fn source_on(seat: &Arc<Seat>) -> Source<Stdin> {
@@ -183,7 +183,7 @@ fn a_timer_fires_against_its_reset() {
 fn a_timer_is_armed_against_the_holder_going_to_sleep() {
     model(|| {
         let [seat] = seats();
-        let holder = on(&seat, |seat| seat.wait(&mut Vec::new()));
+        let holder = on(&seat, |seat| seat.wait(&[], &mut Vec::new()));
         let deadline = Tick::now().saturating_add(Duration::from_secs(3600));
         (seat
             .timers
@@ -202,7 +202,7 @@ fn park_against_unpark_and_a_check() {
         let seen = work.clone();
         let holder = on(&seat, move |seat| {
             while !seen.load(Relaxed) {
-                seat.wait(&mut Vec::new());
+                seat.wait(&[], &mut Vec::new());
             }
         });
         let monitor = on(&seat, check);
@@ -218,8 +218,8 @@ fn park_against_close() {
     model(|| {
         let [seat] = seats();
         let holder = on(&seat, |seat| {
-            seat.wait(&mut Vec::new());
-            seat.wait(&mut Vec::new());
+            seat.wait(&[], &mut Vec::new());
+            seat.wait(&[], &mut Vec::new());
         });
         seat.close(&mut Vec::new());
         holder.join().unwrap();

@@ -32,6 +32,11 @@ impl Parker {
         self.0.swap(AWAKE, Ordering::Acquire) == NOTIFIED
     }
 
+    /// A hint, which may be stale at once.
+    pub(crate) fn is_parked(&self) -> bool {
+        self.0.load(Ordering::Relaxed) == PARKED
+    }
+
     /// Leaves a notification. Returns true if the caller has to ring the poller.
     pub(crate) fn notify(&self) -> bool {
         self.0.swap(NOTIFIED, Ordering::Release) == PARKED

@@ -31,7 +31,7 @@ impl Reactor {
         let clock = Arc::new(Clock::new(clock));
         let seats = Poller::open(seats)?
             .into_iter()
-            .map(|poller| Arc::new(Seat::new(poller, clock.clone())))
+            .map(|poller| Arc::new(Seat::new(poller, clock.clone(), seats == 1)))
             .collect();
         Ok(Reactor { seats, clock })
     }
@@ -82,7 +82,7 @@ impl Reactor {
 impl Driver for Reactor {
     fn turn(&self, seat: usize, wait: bool, wakers: &mut Vec<Waker>) {
         if wait {
-            self.seats[seat].wait(wakers);
+            self.seats[seat].wait(&self.seats[..seat], wakers);
         } else {
             self.seats[seat].check(wakers);
         }
@@ -110,6 +110,8 @@ impl fmt::Debug for Reactor {
 pub(crate) struct Here<'a> {
     /// The seat that the thread holds, or the one it is a guest of.
     pub(crate) seat: &'a Arc<Seat>,
+    /// Every seat of its runtime.
+    pub(crate) seats: &'a [Arc<Seat>],
     /// The thread holds `seat`.
     pub(crate) held: bool,
     /// Some thread is known to turn `seat`. That is not so for a current-thread runtime that has
@@ -123,6 +125,7 @@ impl<'a> Here<'a> {
         let seats = &scheduler.driver::<Reactor>()?.seats;
         Some(Here {
             seat: &seats[seat.unwrap_or_else(|| guest_number() % seats.len())],
+            seats,
             held: seat.is_some(),
             served: seat.is_some() || !scheduler.is_current_thread(),
         })

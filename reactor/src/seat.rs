@@ -18,6 +18,7 @@ use tendu_executor::sync::Mutex;
 use tendu_executor::sync::atomic::{AtomicBool, Ordering};
 
 use crate::io::Registry;
+use crate::load::{Load, Meter};
 use crate::park::Parker;
 use crate::sys::{Events, Poller};
 use crate::time::{Clock, Tick, Timers};
@@ -26,6 +27,7 @@ pub(crate) struct Seat {
     pub(crate) timers: Timers,
     pub(crate) sources: Registry,
     pub(crate) clock: Arc<Clock>,
+    pub(crate) load: Load,
     /// The only field that other workers write in the ordinary course.
     parker: CachePadded<Parker>,
     poller: Weak<Poller>,
@@ -39,20 +41,24 @@ impl RefUnwindSafe for Seat {}
 struct Turn {
     poller: Arc<Poller>,
     events: Events,
+    /// `None` on a seat that has no other to share with.
+    meter: Option<Meter>,
 }
 
 impl Seat {
-    pub(crate) fn new(poller: Poller, clock: Arc<Clock>) -> Seat {
+    pub(crate) fn new(poller: Poller, clock: Arc<Clock>, alone: bool) -> Seat {
         let poller = Arc::new(poller);
         Seat {
             timers: Timers::new(),
             sources: Registry::new(),
             clock,
+            load: Load::default(),
             parker: CachePadded::new(Parker::new()),
             poller: Arc::downgrade(&poller),
             turn: Mutex::new(Some(Turn {
                 poller,
                 events: Events::new(),
+                meter: (!alone).then(|| Meter::new(Tick::real_now())),
             })),
             closed: AtomicBool::new(false),
         }
@@ -84,7 +90,8 @@ impl Seat {
     }
 
     /// Sleeps until something is due or ready, or until [`unpark`](Self::unpark), and collects it.
-    pub(crate) fn wait(&self, wakers: &mut Vec<Waker>) {
+    /// `earlier` are the seats before this one.
+    pub(crate) fn wait(&self, earlier: &[Arc<Seat>], wakers: &mut Vec<Waker>) {
         let mut turn = self.turn.lock();
         let Some(turn) = turn.as_mut().filter(|_| !self.is_closed()) else {
             return;
@@ -95,7 +102,7 @@ impl Seat {
 
         let sleep = self.parker.begin() && self.timers.watch(|next| self.plan_sleep(turn, next));
         if sleep {
-            turn.poller.wait(&mut turn.events, true);
+            self.sleep(turn, earlier);
             self.timers.unwatch();
         }
         self.parker.end();
@@ -105,6 +112,18 @@ impl Seat {
             self.sources.dispatch(&turn.poller, &turn.events, wakers);
         } else {
             self.poll_sources(turn, wakers);
+        }
+    }
+
+    fn sleep(&self, turn: &mut Turn, earlier: &[Arc<Seat>]) {
+        let Some(meter) = &mut turn.meter else {
+            return turn.poller.wait(&mut turn.events, true);
+        };
+        let from = Tick::real_now();
+        turn.poller.wait(&mut turn.events, true);
+        if let Some(reading) = meter.slept(from, Tick::real_now()) {
+            let earlier = earlier.iter().map(|it| (&it.load, it.parker.is_parked()));
+            self.load.publish(reading, earlier);
         }
     }
 

@@ -2,9 +2,10 @@
 //!
 //! A descriptor joins the seat on which it first has to wait. Its events wake its task there, so
 //! the two stay together until the task is stolen or woken from elsewhere. When that keeps
-//! happening the descriptor follows. That takes two system calls, so it needs several waits in a
-//! row from one seat, more each time, and no other task waiting: split halves and a shared
-//! listener stay where they are.
+//! happening the descriptor follows, which spreads a busy seat's descriptors. A seat with too
+//! little to do gives them away again (see [`crate::load`]). A move takes two system calls, so a
+//! descriptor rests after each, and none is made while a second task waits: split halves and a
+//! shared listener stay where they are.
 //!
 //! **A move against an event.** The descriptor is added to the new poller before it leaves the old
 //! one. An event that the old seat has fetched may be dropped, but a poller reports whatever holds
@@ -20,12 +21,12 @@ use crate::reactor::Here;
 use crate::seat::Seat;
 use crate::sys;
 
-/// Waits in a row from one other seat before the first move. One is only a steal.
-const FIRST_PATIENCE: u8 = 2;
+/// Waits in a row from other seats that make a descriptor follow. One is only a steal.
+const STRAYS_TO_FOLLOW: u8 = 2;
 
-/// Each move doubles the patience up to this, which bounds the cost of a descriptor that cannot
-/// settle at a sixteenth of a system call for each wait.
-const MAX_PATIENCE: u8 = 32;
+/// Waits after a move during which there is no other. It bounds the cost of a descriptor that
+/// cannot settle at a sixteenth of a system call for each wait.
+const REST: u8 = 32;
 
 struct Home {
     seat: Arc<Seat>,
@@ -50,19 +51,18 @@ impl Watched<'_> {
 
 pub(crate) struct Placement {
     home: Option<Home>,
-    /// The address of the other seat that the latest waits came from. It is only compared.
-    visited: usize,
-    visits: u8,
-    patience: u8,
+    /// How many of the latest waits came from other seats.
+    strays: u8,
+    /// Waits left before it may move again.
+    rest: u8,
 }
 
 impl Placement {
     pub(crate) fn new() -> Placement {
         Placement {
             home: None,
-            visited: 0,
-            visits: 0,
-            patience: FIRST_PATIENCE,
+            strays: 0,
+            rest: 0,
         }
     }
 
@@ -77,11 +77,12 @@ impl Placement {
         if !self.arm(watched)? {
             return Ok(false);
         }
-        if let Some(here) = here
-            && self.should_follow(here, alone)
-        {
+        if !alone {
+            self.strays = 0;
+        } else if let Some(seat) = here.and_then(|here| self.better_seat(here)) {
+            (self.strays, self.rest) = (0, REST);
             // If the move fails, the present seat goes on serving.
-            let _ = self.move_to(watched, here.seat);
+            let _ = self.move_to(watched, seat);
         }
         Ok(true)
     }
@@ -94,29 +95,25 @@ impl Placement {
         self.move_to(watched, seat)
     }
 
-    /// Counts a wait from `here`, and says whether the descriptor should move there.
-    fn should_follow(&mut self, here: Here<'_>, alone: bool) -> bool {
-        let Some(home) = &self.home else { return false };
-        if Arc::ptr_eq(here.seat, &home.seat) || !alone {
-            self.visits = 0;
-            return false;
-        }
-        if !here.seat.shares_runtime_with(&home.seat) {
+    /// Counts a wait from `here`, and names the seat that the descriptor should move to, if any.
+    fn better_seat<'a>(&mut self, here: Here<'a>) -> Option<&'a Arc<Seat>> {
+        let home = &self.home.as_ref()?.seat;
+        if !here.seat.shares_runtime_with(home) {
             // Nobody may be running the runtime that the task has left.
-            return here.served;
+            return here.served.then_some(here.seat);
         }
         if !here.held {
-            return false;
+            None
+        } else if self.rest > 0 {
+            self.rest -= 1;
+            None
+        } else if Arc::ptr_eq(here.seat, home) {
+            self.strays = 0;
+            home.load.take_heir().map(|heir| &here.seats[heir])
+        } else {
+            self.strays += 1;
+            (self.strays == STRAYS_TO_FOLLOW).then_some(here.seat)
         }
-        let seat = Arc::as_ptr(here.seat).addr();
-        self.visits = if seat == self.visited { self.visits } else { 0 } + 1;
-        self.visited = seat;
-        if self.visits < self.patience {
-            return false;
-        }
-        self.visits = 0;
-        self.patience = MAX_PATIENCE.min(self.patience * 2);
-        true
     }
 
     /// Has the present seat report the interest too. Returns false if there is none that is open.
