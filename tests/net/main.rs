@@ -40,7 +40,8 @@ fn cancel(future: impl Future) {
 
 /// Prints past the harness's capture, so that a skipped check shows in a passing run.
 fn say(note: &str) {
-    writeln!(std::io::stderr(), "note: {note}").unwrap();
+    let mut stderr = std::io::stderr();
+    writeln!(stderr, "note: {note}").unwrap();
 }
 
 fn is_nonblocking(fd: impl AsFd) -> bool {
