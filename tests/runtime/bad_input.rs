@@ -1,0 +1,164 @@
+//! Misuse and refusals end in an error, or a panic at the caller's line, that says what to do.
+
+use std::env;
+use std::fs::File;
+use std::io::ErrorKind;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tendu::runtime::{Builder, Handle, Runtime};
+use tendu::task::{self, block_in_place, spawn_local};
+use tendu::time::sleep;
+
+use crate::common::{descriptor_count, isolated, isolated_with, run};
+use crate::support::*;
+
+#[test]
+fn a_count_out_of_range() {
+    let mut builder = Builder::new_multi_thread();
+    panics_here("from 1 to", || _ = builder.worker_threads(0));
+    panics_here("from 1 to", || _ = builder.worker_threads(usize::MAX));
+    panics_here("at least 1", || _ = builder.max_blocking_threads(0));
+}
+
+#[test]
+fn settings_that_cannot_work() {
+    let error = pool(1).start_paused(true).build().unwrap_err();
+    assert!(error.to_string().contains("new_current_thread"));
+    let error = pool(2).thread_name("a\0b").build().unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidInput);
+    assert!(error.to_string().contains("NUL"));
+}
+
+#[test]
+fn block_on_in_async_code() {
+    async fn nest() {
+        let (handle, other) = (Handle::current(), one_thread());
+        panics_here("`.await`", || handle.block_on(async {}));
+        panics_here("`.await`", || other.block_on(async {}));
+        panics_here("`.await`", || tendu::block_on(async {}));
+        sleep(MOMENT).await;
+    }
+    on_one_thread(|runtime| {
+        runtime.block_on(nest());
+        runtime.block_on(runtime.spawn(nest())).unwrap();
+    });
+}
+
+#[test]
+fn calls_that_need_another_context() {
+    panics_here("pass a `Handle`", || _ = Handle::current());
+    panics_here("`task::try_id`", || _ = task::id());
+    let misplace = || panics_here("current_thread", || spawn_local(async {}));
+    misplace();
+    run(1, async move {
+        misplace();
+        tendu::spawn(async move { misplace() }).await.unwrap();
+    });
+    one_thread().block_on(async {
+        panics_here("`spawn_blocking`", || block_in_place(|| {}));
+        task::spawn_blocking(misplace).await.unwrap();
+    });
+}
+
+#[test]
+fn into_panic_on_a_cancelled_task() {
+    let task = one_thread().spawn(async {});
+    let error = block(task).unwrap_err();
+    panics_here("`is_panic`", || error.into_panic());
+}
+
+#[test]
+fn enter_guards_dropped_out_of_order() {
+    elsewhere(|| {
+        let (a, b) = (one_thread(), one_thread());
+        let (first, second) = (a.enter(), b.enter());
+        std::mem::forget(second);
+        let payload = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop(first)));
+        let message: &str = *payload.unwrap_err().downcast().unwrap();
+        assert!(message.contains("reverse of the order"));
+    });
+}
+
+#[test]
+fn a_refused_descriptor() {
+    isolated("bad_input::a_refused_descriptor", || {
+        let (before, usual) = (descriptor_count(), getrlimit(Resource::Nofile));
+        let lowest_free = std::os::fd::AsRawFd::as_raw_fd(&File::open("/dev/null").unwrap());
+        // Each round allows one more, so that every descriptor is the refused one once.
+        for allowed in 0.. {
+            let current = Some(lowest_free as u64 + allowed);
+            setrlimit(Resource::Nofile, Rlimit { current, ..usual }).unwrap();
+            let built = pool(2).build();
+            setrlimit(Resource::Nofile, usual).unwrap();
+            match built {
+                Ok(_) => return assert!(allowed > 2),
+                Err(error) => assert!(error.to_string().contains("ulimit -n"), "{error}"),
+            }
+            assert_eq!(descriptor_count(), before);
+        }
+    });
+}
+
+#[cfg(target_os = "linux")]
+mod refused_threads {
+    use std::sync::mpsc;
+
+    use tendu::runtime::StallKind::Blocked;
+
+    use super::*;
+    use crate::common::{eventually, thread_count};
+
+    const STACK: usize = 1 << 30;
+
+    /// Leaves room in the address space for this many more large stacks, or for any number.
+    fn allow_stacks(stacks: Option<usize>) {
+        let statm = std::fs::read_to_string("/proc/self/statm").unwrap();
+        let pages: usize = statm.split(' ').next().unwrap().parse().unwrap();
+        // SAFETY: the call takes and returns plain numbers.
+        let used = pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        let usual = getrlimit(Resource::As);
+        let current = stacks.map(|stacks| (used + stacks * STACK + STACK * 3 / 4) as u64);
+        let current = current.or(usual.maximum);
+        setrlimit(Resource::As, Rlimit { current, ..usual }).unwrap();
+    }
+
+    #[test]
+    fn at_the_start() {
+        isolated("bad_input::refused_threads::at_the_start", || {
+            let (threads, descriptors) = (thread_count(), descriptor_count());
+            for stacks in [0, 2] {
+                allow_stacks(Some(stacks));
+                let error = pool(4).thread_stack_size(STACK).build().unwrap_err();
+                assert!(error.to_string().contains("use fewer workers"), "{error}");
+                eventually("no thread is left", || thread_count() == threads);
+                assert_eq!(descriptor_count(), descriptors);
+            }
+        });
+    }
+
+    #[test]
+    fn for_a_spare_until_the_system_recovers() {
+        let name = "bad_input::refused_threads::for_a_spare_until_the_system_recovers";
+        let output = isolated(name, || {
+            let runtime = pool(1).thread_stack_size(STACK).build().unwrap();
+            allow_stacks(Some(0));
+            // The monitor serves the timers of a seat that no thread can take.
+            block(runtime.spawn(async { block(sleep(10 * MOMENT)) })).unwrap();
+            block(runtime.spawn(async { block_in_place(|| block(sleep(MOMENT))) })).unwrap();
+
+            let gate = Gate::new();
+            gate.stall_on(&runtime, Blocked, 2);
+            gate.arrivals.reach(1);
+            eventually("a hand-over", || {
+                runtime.metrics().num_stalled_threads() == 1
+            });
+            allow_stacks(None);
+            gate.arrivals.reach(2);
+        });
+        if let Some(output) = output {
+            let notices = notices(&output);
+            assert_eq!(notices.len(), 1, "{notices:?}");
+            assert!(notices[0].contains("cannot start a spare thread"));
+        }
+    }
+}

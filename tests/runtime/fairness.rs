@@ -1,0 +1,117 @@
+//! Every ready task, timer and socket gets its turn. No spare is there to cover for a miss.
+
+use std::sync::{Arc, Mutex};
+
+use futures::channel::oneshot;
+use tendu::io::{AsyncReadExt, AsyncWriteExt};
+use tendu::runtime::Runtime;
+use tendu::task::yield_now;
+use tendu::time::{sleep, timeout};
+
+use crate::support::*;
+
+/// Needs a turn for a task from outside, a task from inside, a timer and a socket.
+fn everything_else_gets_a_turn(runtime: &Runtime) {
+    let task = runtime.spawn(async {
+        let (mut near, mut far) = connection().await;
+        tendu::spawn(async move {
+            sleep(MOMENT).await;
+            far.write_all(b"!").await.unwrap();
+        });
+        near.read(&mut [0]).await.unwrap()
+    });
+    assert_eq!(runtime.block_on(task).unwrap(), 1);
+}
+
+#[test]
+fn beside_two_tasks_that_wake_each_other_for_ever() {
+    on_one_thread(|runtime| {
+        let [(ping, pinged), (pong, ponged)] = [(); 2].map(|()| async_channel::bounded(1));
+        ping.try_send(()).unwrap();
+        for (from, to) in [(pinged, pong), (ponged, ping)] {
+            start(&runtime, async move {
+                while from.recv().await.is_ok() && to.send(()).await.is_ok() {}
+            });
+        }
+        everything_else_gets_a_turn(&runtime);
+    });
+}
+
+#[test]
+fn beside_a_task_that_yields_for_ever() {
+    on_one_thread(|runtime| {
+        start(&runtime, async {
+            loop {
+                yield_now().await;
+            }
+        });
+        everything_else_gets_a_turn(&runtime);
+    });
+}
+
+#[test]
+fn beside_tasks_that_each_spawn_the_next() {
+    fn relay() {
+        tendu::spawn(async { relay() });
+    }
+    on_one_thread(|runtime| {
+        start(&runtime, async { relay() });
+        everything_else_gets_a_turn(&runtime);
+    });
+}
+
+#[test]
+fn beside_an_endless_supply_from_outside() {
+    fn relay(handle: tendu::runtime::Handle) {
+        elsewhere(|| handle.clone().spawn(async { relay(handle) }));
+    }
+    on_one_thread(|runtime| {
+        relay(runtime.handle().clone());
+        everything_else_gets_a_turn(&runtime);
+    });
+}
+
+#[test]
+fn beside_a_main_future_that_yields_for_ever() {
+    on_one_thread(|runtime| {
+        runtime.block_on(async {
+            let task = tendu::spawn(async { sleep(MOMENT).await });
+            while !task.is_finished() {
+                yield_now().await;
+            }
+        });
+    });
+}
+
+#[test]
+fn a_loop_on_a_socket_that_is_always_ready_times_out() {
+    on_one_thread(|runtime| {
+        let task = runtime.spawn(async {
+            // At its end a stream is ready for ever.
+            let (mut stream, _) = connection().await;
+            let (sender, mut other_ran) = oneshot::channel();
+            let reads = timeout(MOMENT, async move {
+                tendu::spawn(async { sender.send(()) });
+                while stream.read(&mut [0]).await.is_ok() {}
+            });
+            assert!(reads.await.is_err());
+            (&mut other_ran).await.unwrap();
+        });
+        runtime.block_on(task).unwrap();
+    });
+}
+
+#[test]
+fn a_yield_lets_every_other_ready_task_run_first() {
+    let turns = Arc::new(Mutex::new(String::new()));
+    one_thread().block_on(join_all("abc".chars().map(|name| {
+        let turns = turns.clone();
+        tendu::spawn(async move {
+            for _ in 0..3 {
+                turns.lock().unwrap().push(name);
+                yield_now().await;
+            }
+        })
+    })));
+    assert_eq!(*turns.lock().unwrap(), "abcabcabc");
+}

@@ -1,0 +1,24 @@
+//! The scheduler, through the public API.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod bad_input;
+mod block_in_place;
+mod block_on;
+mod building;
+mod coop;
+mod current_thread;
+mod dump;
+mod fairness;
+mod hand_over;
+mod heap;
+mod metrics;
+mod panics;
+mod reports;
+#[cfg(target_os = "linux")]
+mod resources;
+mod shutdown;
+mod support;
+mod tasks;
+mod traits;

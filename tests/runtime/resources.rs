@@ -1,0 +1,167 @@
+//! What a runtime takes from the process. Each test has a process to itself.
+
+use std::process::Command;
+use std::time::Duration;
+use std::{fs, process, thread};
+
+use tendu::io::AsyncReadExt;
+use tendu::runtime::StallKind::{Blocked, Computing};
+use tendu::runtime::{Builder, Runtime};
+use tendu::task::{self, yield_now};
+use tendu::time::sleep;
+
+use crate::common::{descriptor_count, eventually, isolated, thread_count};
+use crate::heap;
+use crate::support::*;
+
+/// How often the threads that Tendu started have gone to sleep or been preempted.
+fn context_switches() -> u64 {
+    let threads = fs::read_dir("/proc/self/task").unwrap();
+    let statuses = threads.filter_map(|it| fs::read_to_string(it.ok()?.path().join("status")).ok());
+    let switches = |status: String| -> u64 {
+        let lines = status
+            .lines()
+            .filter_map(|it| it.split_once("ctxt_switches:"));
+        lines
+            .map(|(_, count)| count.trim().parse::<u64>().unwrap())
+            .sum()
+    };
+    statuses
+        .filter(|it| it.starts_with("Name:\ttendu"))
+        .map(switches)
+        .sum()
+}
+
+/// Waits for a long stretch in which no thread of a runtime wakes.
+#[track_caller]
+fn falls_silent() {
+    eventually("a time without a wake-up", || {
+        let before = context_switches();
+        thread::sleep(Duration::from_millis(500));
+        before > 0 && context_switches() == before
+    });
+}
+
+fn park_tasks(runtime: &Runtime) {
+    let (mut near, far) = runtime.block_on(connection());
+    start(runtime, async { sleep(HOUR).await });
+    start(runtime, async move { (near.read(&mut [0]).await, far) });
+}
+
+#[test]
+fn an_idle_runtime_never_wakes() {
+    isolated("resources::an_idle_runtime_never_wakes", || {
+        let build = |workers| pool(workers).thread_keep_alive(HOUR).build().unwrap();
+        let (runtimes, gate) = ([1, 2, 8, 64].map(build), Gate::new());
+        for runtime in &runtimes {
+            park_tasks(runtime);
+            block(runtime.spawn(async { block(tendu::spawn(yield_now())) }))
+                .unwrap()
+                .unwrap();
+            // Nor does a stall that has been reported keep the monitor up.
+            gate.stall_on(runtime, Blocked, 1);
+        }
+        falls_silent();
+    });
+}
+
+#[test]
+fn a_current_thread_runtime_starts_no_thread() {
+    isolated(
+        "resources::a_current_thread_runtime_starts_no_thread",
+        || {
+            let (before, runtime) = (thread_count(), one_thread());
+            park_tasks(&runtime);
+            assert_eq!(thread_count(), before);
+        },
+    );
+}
+
+#[test]
+fn a_thousand_runtimes_leave_nothing_behind() {
+    isolated(
+        "resources::a_thousand_runtimes_leave_nothing_behind",
+        || {
+            let cycle = |round: usize| {
+                let runtime = match round % 3 {
+                    0 => one_thread(),
+                    workers => pool(workers).build().unwrap(),
+                };
+                park_tasks(&runtime);
+                task::Builder::new()
+                    .name("named")
+                    .spawn_on(keep(()), runtime.handle());
+                block(runtime.spawn_blocking(|| {})).unwrap();
+            };
+            let (threads, descriptors) = (thread_count(), descriptor_count());
+            (0..30).for_each(cycle);
+            let bytes = heap::live_bytes();
+            (0..1000).for_each(cycle);
+            assert_eq!(descriptor_count(), descriptors);
+            eventually("no thread is left", || thread_count() == threads);
+            // The queues free their buffers in batches. This is less than one task for each runtime.
+            let grown = heap::live_bytes().saturating_sub(bytes);
+            assert!(grown < 64_000, "{grown} bytes");
+        },
+    );
+}
+
+#[test]
+fn a_runtime_that_its_own_task_drops_frees_everything() {
+    isolated(
+        "resources::a_runtime_that_its_own_task_drops_frees_everything",
+        || {
+            let before = (thread_count(), descriptor_count());
+            let runtime = pool(4).build().unwrap();
+            park_tasks(&runtime);
+            runtime.handle().clone().spawn(async { drop(runtime) });
+            eventually("all is freed", || {
+                (thread_count(), descriptor_count()) == before
+            });
+        },
+    );
+}
+
+#[test]
+fn tasks_that_have_ended_hold_no_memory() {
+    isolated("resources::tasks_that_have_ended_hold_no_memory", || {
+        let runtime = pool(2).max_spare_threads(0).build().unwrap();
+        let burst = || {
+            let named = |_| task::Builder::new().name("named").spawn(yield_now());
+            block(runtime.spawn(join_all((0..50).map(named)))).unwrap();
+        };
+        (0..100).for_each(|_| burst());
+        let bytes = heap::live_bytes();
+        (0..1000).for_each(|_| burst());
+        assert!(heap::live_bytes() < bytes + 50_000);
+    });
+}
+
+#[test]
+fn the_time_that_the_process_is_stopped_makes_no_stall() {
+    isolated(
+        "resources::the_time_that_the_process_is_stopped_makes_no_stall",
+        || {
+            let runtime = pool(2)
+                .report_stalls_after(Duration::from_secs(1))
+                .build()
+                .unwrap();
+            let gate = Gate::new();
+            gate.stall_on(&runtime, Computing, 1);
+            gate.stall_on(&runtime, Blocked, 1);
+            gate.arrivals.reach(2);
+            let script = format!("kill -STOP {0}; sleep 2; kill -CONT {0}", process::id());
+            assert!(
+                Command::new("sh")
+                    .args(["-c", &script])
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+            block(runtime.spawn(async { sleep(10 * MOMENT).await })).unwrap();
+            let metrics = runtime.metrics();
+            assert_eq!(metrics.stall_count(), 0);
+            assert!(metrics.num_spare_threads() <= 4, "{metrics:?}");
+        },
+    );
+}
