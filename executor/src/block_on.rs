@@ -36,6 +36,14 @@ impl Signal {
         self.state.load(Acquire) == WOKEN
     }
 
+    /// Takes the wake, if any. The caller then looks at everything that it could have been for.
+    #[inline]
+    pub(crate) fn reset(&self) {
+        if self.is_woken() {
+            self.state.swap(AWAKE, AcqRel);
+        }
+    }
+
     /// Announces a sleep in the driver, unless there has been a wake.
     pub(crate) fn sleep_in_driver(&self) -> bool {
         self.state
@@ -92,9 +100,6 @@ impl Caller {
 
     #[inline]
     pub(crate) fn poll<F: Future>(&self, future: Pin<&mut F>) -> Poll<F::Output> {
-        if self.signal.is_woken() {
-            self.signal.state.swap(AWAKE, AcqRel);
-        }
         context::polling(None, &self.waker, || {
             future.poll(&mut Context::from_waker(&self.waker))
         })
@@ -138,6 +143,8 @@ impl Scheduler {
             .flatten()
             .unwrap_or_else(Caller::new);
         let output = loop {
+            // Before the try for the seat, since a wake can also mean that the seat is free.
+            caller.signal.reset();
             if let Some(current_thread) = current_thread
                 && let Some(mut seat) = current_thread.take_seat(&caller)
                 && let Some(output) = seat.drive(future.as_mut())

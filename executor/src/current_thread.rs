@@ -130,6 +130,7 @@ impl HeldSeat<'_> {
         context::as_worker(worker, || {
             worker.return_to_seat().then_some(())?;
             loop {
+                caller.signal.reset();
                 if let Poll::Ready(output) = caller.poll(future.as_mut()) {
                     return Some(output);
                 }

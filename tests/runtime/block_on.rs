@@ -41,6 +41,24 @@ fn no_wake_from_another_thread_is_lost() {
 }
 
 #[test]
+fn several_threads_block_on_one_runtime() {
+    on_one_thread(|runtime| {
+        // In rounds, so that a thread which misses its turn is not rescued by the next call.
+        let round = Barrier::new(3);
+        thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| {
+                    for _ in 0..1000 {
+                        round.wait();
+                        runtime.block_on(async { tendu::spawn(yield_now()).await.unwrap() });
+                    }
+                });
+            }
+        });
+    });
+}
+
+#[test]
 fn another_executor_runs_a_thousand_times_inside_main() {
     run(2, async {
         for n in 0..1000 {
