@@ -103,6 +103,10 @@ impl CurrentThread {
         };
         let foreign = self.has_local_tasks() && state.thread != Some(thread::current().id());
         drop(state);
+        self.shut_down(&worker, foreign);
+    }
+
+    fn shut_down(&self, worker: &Worker, foreign: bool) {
         worker.pass_on_queue();
         shutdown::finish(&worker.scheduler, foreign);
         if foreign {
@@ -167,15 +171,19 @@ fn run_tasks_until_woken(worker: &Worker, caller: &Caller) -> bool {
 
 impl Drop for HeldSeat<'_> {
     fn drop(&mut self) {
-        let scheduler = self.caller.signal.driving.lock().take();
-        self.worker.as_ref().inspect(|worker| worker.leave_seat());
+        *self.caller.signal.driving.lock() = None;
+        let worker = self.worker.take().expect("only this takes it");
+        worker.leave_seat();
         let mut state = self.flavor.state.lock();
-        state.worker = self.worker.take();
         let waiting = mem::take(&mut state.waiting);
-        drop(state);
         // `close` sets its flag before it takes the lock, so one of us finds both it and the seat.
-        if scheduler.is_some_and(|scheduler| scheduler.is_closed()) {
-            self.flavor.shut_down_if_free();
+        // A closed seat is not put back, where `close` would take it and leak the local tasks.
+        if worker.scheduler.is_closed() {
+            drop(state);
+            self.flavor.shut_down(&worker, false);
+        } else {
+            state.worker = Some(worker);
+            drop(state);
         }
         wake_all(waiting);
     }

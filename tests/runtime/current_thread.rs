@@ -117,6 +117,22 @@ fn block_on_elsewhere_panics_only_while_local_tasks_live() {
 }
 
 #[test]
+fn a_drop_elsewhere_during_block_on_leaks_nothing() {
+    watchdog(|| {
+        for _ in 0..100 {
+            let runtime = one_thread();
+            let (handle, (task, dropped_on)) = (runtime.handle().clone(), local_task(&runtime));
+            let (inside, is_inside) = oneshot::channel::<()>();
+            let dropper = thread::spawn(|| drop((block(is_inside), runtime)));
+            let joined = handle.block_on(async { (drop(inside), task.await).1 });
+            assert!(joined.unwrap_err().is_cancelled());
+            dropper.join().unwrap();
+            assert_eq!(dropped_on.try_recv(), Ok(thread::current().id()));
+        }
+    });
+}
+
+#[test]
 fn a_destructor_may_spawn_a_local_task_at_shutdown() {
     watchdog(|| {
         let (runtime, (sender, spawned)) = (one_thread(), mpsc::channel());
