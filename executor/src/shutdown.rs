@@ -180,11 +180,9 @@ pub(crate) fn finish(scheduler: &Scheduler, foreign: bool) {
 
 fn dispose(shared: &Shared, task: Runnable, foreign: bool) {
     if foreign && task.metadata().is(Traits::LOCAL) {
-        // It stays scheduled for ever, so no wake reaches for its scheduler again.
-        task.metadata().set(Traits::LEAKED);
         shared.registry.remove(task.metadata());
         shared.outside.count_finished();
-        mem::forget(task);
+        task::leak(task);
     } else {
         task::cancel(task);
     }

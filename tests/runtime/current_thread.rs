@@ -117,6 +117,33 @@ fn block_on_elsewhere_panics_only_while_local_tasks_live() {
 }
 
 #[test]
+fn a_drop_elsewhere_leaks_local_tasks_and_says_so() {
+    let output = isolated(
+        "current_thread::a_drop_elsewhere_leaks_local_tasks_and_says_so",
+        || {
+            let (runtime, drops) = (one_thread(), Count::default());
+            let (mut task, dropped_on) = local_task(&runtime);
+            let (waker, wakes) = listening_waker();
+            assert!(
+                task.poll_unpin(&mut Context::from_waker(&waker))
+                    .is_pending()
+            );
+            start(&runtime, keep(drops.guard()));
+            elsewhere(|| drop(runtime));
+
+            assert_eq!((wakes.try_recv(), drops.get()), (Ok(()), 1));
+            assert!(task.is_finished() && task.abort_handle().is_finished());
+            task.abort();
+            assert!(block(task).unwrap_err().is_cancelled());
+            assert_eq!(dropped_on.try_recv(), Err(mpsc::TryRecvError::Empty));
+        },
+    );
+    if let Some(output) = output {
+        assert!(notices(&output)[0].contains("leaked 1 `spawn_local` task"));
+    }
+}
+
+#[test]
 fn a_drop_elsewhere_during_block_on_leaks_nothing() {
     watchdog(|| {
         for _ in 0..100 {

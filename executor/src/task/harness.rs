@@ -1,11 +1,11 @@
 //! The wrapper through which every task is polled, dropped and scheduled.
 
+use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use async_task::{ScheduleInfo, WithInfo};
-use pin_project_lite::pin_project;
 
 use super::raw::RawTask;
 use super::{JoinError, JoinHandle, Meta, Runnable, Traits};
@@ -48,9 +48,7 @@ pub(crate) unsafe fn allocate_unchecked<F: Future + 'static>(
     future: F,
 ) -> (Runnable, JoinHandle<F::Output>) {
     let builder = async_task::Builder::new().metadata(meta);
-    let harness = |_| Harness {
-        future: Some(future),
-    };
+    let harness = |_| Harness(ManuallyDrop::new(Some(future)));
     // SAFETY: the future is `'static`, `schedule` has no state, and the caller answers for threads.
     let (runnable, task) = unsafe { builder.spawn_unchecked(harness, WithInfo(schedule)) };
     let (raw, runnable) = RawTask::of(runnable);
@@ -61,6 +59,14 @@ pub(crate) unsafe fn allocate_unchecked<F: Future + 'static>(
 pub(crate) fn cancel(runnable: Runnable) {
     runnable.metadata().abort();
     runnable.run();
+}
+
+/// Ends a task without touching its future, and wakes its joiner.
+pub(crate) fn leak(runnable: Runnable) {
+    runnable.metadata().set(Traits::LEAKED);
+    // The future is pinned, so its memory must stay for ever.
+    mem::forget(runnable.waker());
+    drop(runnable);
 }
 
 /// Queues a woken task. It captures nothing, which spares `async-task` two atomic operations.
@@ -82,9 +88,8 @@ fn schedule(runnable: Runnable, info: ScheduleInfo) {
     });
 }
 
-pin_project! {
-    struct Harness<F> { #[pin] future: Option<F> }
-}
+/// Only its own poll drops the future, so that [`leak`] can leave one untouched.
+struct Harness<F>(ManuallyDrop<Option<F>>);
 
 impl<F: Future> Future for Harness<F> {
     type Output = Outcome<F::Output>;
@@ -96,7 +101,8 @@ impl<F: Future> Future for Harness<F> {
             let task = RawTask::of_waker(cx.waker());
             (task, task.meta())
         };
-        let mut future = self.project().future;
+        // SAFETY: the future is never moved, and is dropped in place before its memory is reused.
+        let mut future = unsafe { self.map_unchecked_mut(|harness| &mut *harness.0) };
         context::polling(Some(meta.id), cx.waker(), || {
             // Checked here, and not before `run`, where a wake that comes with it could be missed.
             let mut result = if meta.is_aborted() {
@@ -118,7 +124,7 @@ impl<F: Future> Future for Harness<F> {
             if let Err(payload) = catch_unwind(AssertUnwindSafe(|| future.set(None))) {
                 let mut loser = Err(JoinError::panicked(meta.id, payload));
                 if !result.as_ref().is_err_and(JoinError::is_panic) {
-                    std::mem::swap(&mut result, &mut loser);
+                    mem::swap(&mut result, &mut loser);
                 }
                 contain(|| drop(loser));
             }

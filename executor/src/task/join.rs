@@ -7,7 +7,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use async_task::Task;
+use async_task::{FallibleTask, Task};
 
 use super::harness::Outcome;
 use super::raw::{RawTask, TaskRef};
@@ -21,7 +21,7 @@ use crate::{context, coop};
 ///
 /// Awaiting `&mut handle` in a `select!` or under a timeout loses nothing: await it again.
 pub struct JoinHandle<T> {
-    task: ManuallyDrop<Task<Outcome<T>, Meta>>,
+    task: ManuallyDrop<FallibleTask<Outcome<T>, Meta>>,
     raw: RawTask,
 }
 
@@ -29,9 +29,14 @@ impl<T> JoinHandle<T> {
     #[inline]
     pub(super) fn new(task: Task<Outcome<T>, Meta>, raw: RawTask) -> Self {
         Self {
-            task: ManuallyDrop::new(task),
+            task: ManuallyDrop::new(task.fallible()),
             raw,
         }
+    }
+
+    fn meta(&self) -> &Meta {
+        // SAFETY: `self.task` keeps the allocation alive.
+        unsafe { self.raw.meta() }
     }
 
     /// Cancels the task: its future is dropped instead of being polled again.
@@ -49,12 +54,12 @@ impl<T> JoinHandle<T> {
 
     /// Whether the task has ended, so that awaiting it would not wait.
     pub fn is_finished(&self) -> bool {
-        self.task.is_finished() || self.task.metadata().is(Traits::LEAKED)
+        self.task.is_finished()
     }
 
     /// The id of the task.
     pub fn id(&self) -> Id {
-        self.task.metadata().id
+        self.meta().id
     }
 
     #[inline]
@@ -69,12 +74,16 @@ impl<T> JoinHandle<T> {
             let guarded = Waker::from(Arc::new(Contained::new(cx.waker().clone())));
             task.poll(&mut Context::from_waker(&guarded))
         };
-        match poll {
-            Poll::Pending if self.task.metadata().is(Traits::LEAKED) => {
-                Poll::Ready(Err(JoinError::cancelled(self.id())))
-            }
-            poll => poll.map(Contained::into_inner),
-        }
+        poll.map(|outcome| outcome.map_or_else(|| Err(self.no_outcome()), Contained::into_inner))
+    }
+
+    #[cold]
+    fn no_outcome(&self) -> JoinError {
+        assert!(
+            self.meta().is(Traits::LEAKED),
+            "a `JoinHandle` was polled after it gave its result"
+        );
+        JoinError::cancelled(self.id())
     }
 }
 

@@ -19,7 +19,7 @@ pub use id::{Id, id, try_id};
 pub use job::{Job, job};
 pub use join::{AbortHandle, JoinHandle};
 
-pub(crate) use harness::{allocate, allocate_unchecked, cancel};
+pub(crate) use harness::{allocate, allocate_unchecked, cancel, leak};
 pub(crate) use meta::{Meta, Traits};
 pub(crate) use registry::Registry;
 
