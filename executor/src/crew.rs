@@ -125,7 +125,7 @@ impl Crew {
         if roster.closed {
             return;
         }
-        if let Some(seat) = roster.vacant.pop_front() {
+        if let Some(seat) = roster.take_vacancy(&worker.watch) {
             let previous = sit(worker, seat);
             drop(roster);
             worker.take_over(previous.as_deref());
@@ -169,7 +169,7 @@ impl Crew {
     ) -> Result<Option<Arc<Watch>>, MutexGuard<'a, Roster>> {
         let (me, since) = (thread::current(), Instant::now());
         while !roster.closed {
-            if let Some(seat) = roster.vacant.pop_front() {
+            if let Some(seat) = roster.take_vacancy(&worker.watch) {
                 return Ok(sit(worker, seat));
             }
             let left = worker
@@ -200,6 +200,14 @@ impl Roster {
             self.vacant.push_back(watch.seat.load(Relaxed));
         }
         unseated
+    }
+
+    /// A thread takes its own seat if it can. The monitor knows a vacant seat by its last holder
+    /// being unseated, and would overlook one whose holder had gone on to another.
+    fn take_vacancy(&mut self, watch: &Watch) -> Option<usize> {
+        let own = watch.seat.load(Relaxed);
+        let position = self.vacant.iter().position(|&seat| seat == own);
+        self.vacant.remove(position.unwrap_or(0))
     }
 
     fn forget_stall(&mut self, watch: &Arc<Watch>) {

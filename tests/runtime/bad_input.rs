@@ -161,4 +161,40 @@ mod refused_threads {
             assert!(notices[0].contains("cannot start a spare thread"));
         }
     }
+
+    #[test]
+    fn for_two_seats_of_which_the_second_gets_its_thread_back() {
+        let name =
+            "bad_input::refused_threads::for_two_seats_of_which_the_second_gets_its_thread_back";
+        isolated(name, || {
+            let runtime = pool(2).thread_stack_size(STACK).build().unwrap();
+            allow_stacks(Some(0));
+            let (first, second) = (Gate::new(), Gate::new());
+            let pass = first.pass();
+            runtime.spawn(async { block_in_place(|| block(pass)) });
+            first.arrivals.reach(1);
+
+            // This thread leaves a timer on its seat, steps aside, and comes back.
+            let (pass, (sender, timers)) = (second.pass(), mpsc::channel());
+            let (waker, wakes) = listening_waker();
+            let task = runtime.spawn(async move {
+                let mut timer = Box::pin(sleep(HOUR));
+                let poll = timer
+                    .as_mut()
+                    .poll(&mut std::task::Context::from_waker(&waker));
+                assert!(poll.is_pending());
+                block_in_place(|| block(pass));
+                sender.send(timer).unwrap();
+            });
+            second.arrivals.reach(1);
+            drop(second);
+            block(task).unwrap();
+
+            let mut timer = timers.recv().unwrap();
+            timer
+                .as_mut()
+                .reset(tendu::time::Instant::now() + 10 * MOMENT);
+            wakes.recv().unwrap();
+        });
+    }
 }
