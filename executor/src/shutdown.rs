@@ -3,8 +3,9 @@
 //! 1. **Close.** Every seat is taken away for good. Each thread ends its current poll, moves its
 //!    queue to the injector, and leaves. From now on every wake and spawn goes to the injector.
 //! 2. **Drain.** One thread (the monitor, or for the current-thread flavour whoever has the seat)
-//!    aborts every registered task, and polls whatever reaches the injector with its abort flag set.
-//!    A destructor that wakes or spawns only adds to that queue, so the stack stays flat.
+//!    aborts every registered task, shuts the driver down, and polls whatever reaches the injector
+//!    with its abort flag set. A destructor that wakes only adds to that queue, so the stack stays
+//!    flat.
 //! 3. **Finish.** Once no thread is left and the registry is empty, no task exists that could be
 //!    woken, and the injector is closed and emptied. A spawn that races with this either got in, and
 //!    is drained, or is refused, and its caller cancels it.
@@ -140,9 +141,8 @@ pub(crate) fn finish(scheduler: &Scheduler, foreign: bool) {
             watches
                 .iter()
                 .for_each(|watch| shared.inject(watch.take_queue()));
-            drain();
 
-            // A poll that is still running may be blocked on a timer or a socket.
+            // First, as a running poll or a destructor may block on a timer or a socket.
             let mut wakers = Vec::new();
             shared.driver.shut_down(&mut wakers);
             wake_all(wakers);

@@ -88,6 +88,18 @@ fn a_hundred_thousand_destructors_each_spawn_the_next() {
 }
 
 #[test]
+fn a_destructor_that_waits_for_a_socket_is_told_of_the_shutdown() {
+    on_one_thread(|runtime| {
+        let (sender, result) = mpsc::channel();
+        let (mut near, _far) = runtime.block_on(connection());
+        let clean_up = on_drop(move || sender.send(block(near.read(&mut [0]))).unwrap());
+        start(&runtime, keep(clean_up));
+        drop(runtime);
+        assert!(result.recv().unwrap().is_err());
+    });
+}
+
+#[test]
 fn a_destructor_can_leave_a_blocking_job() {
     on_one_thread(|runtime| {
         let (runs, handle) = (Count::default(), runtime.handle().clone());
