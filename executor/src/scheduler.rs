@@ -16,7 +16,7 @@ use crate::diagnostics::{Outside, Reporter};
 use crate::idle::Idle;
 use crate::monitor::{self, Alarm};
 use crate::seat::Seat;
-use crate::shutdown::Shutdown;
+use crate::shutdown::{self, Shutdown};
 use crate::task::{self, Meta, Registry, Runnable};
 use crate::worker::Arrival;
 use crate::{Driver, EnterGuard, JoinHandle, StallHook, ThreadConfig, context};
@@ -147,7 +147,7 @@ impl Scheduler {
     {
         let (runnable, handle) = task::allocate(self.meta(name, location), future);
         if let Some(refused) = self.admit(runnable) {
-            task::cancel(refused);
+            shutdown::turn_away(&self.0, refused);
         }
         handle
     }
@@ -174,8 +174,8 @@ impl Scheduler {
             )
         });
         // Destructors may enter a runtime, so they run outside `with_current`.
-        if let Some((task, _alive)) = refused {
-            task::cancel(task);
+        if let Some((task, scheduler)) = refused {
+            shutdown::turn_away(&scheduler.0, task);
         }
         handle
     }
@@ -189,7 +189,7 @@ impl Scheduler {
         meta
     }
 
-    /// Counts and queues a new task, or gives it back if shutdown is over.
+    /// Counts and queues a new task, or gives it back if shutdown has begun.
     pub(crate) fn admit(&self, task: Runnable) -> Option<Runnable> {
         context::with_worker_of(self.shared(), |worker| match worker {
             Some(worker) => {
@@ -199,6 +199,9 @@ impl Scheduler {
             }
             None => {
                 self.0.outside.count_spawned();
+                if self.is_closed() {
+                    return Some(task);
+                }
                 self.0.try_inject(task)
             }
         })
@@ -277,7 +280,7 @@ impl Shared {
         }
     }
 
-    fn try_inject(&self, task: Runnable) -> Option<Runnable> {
+    pub(crate) fn try_inject(&self, task: Runnable) -> Option<Runnable> {
         if let Err(refused) = self.injector.push(task) {
             return Some(refused.into_inner());
         }

@@ -1,7 +1,8 @@
 //! Stopping a scheduler: close, then drain.
 //!
 //! 1. **Close.** Every seat is taken away for good. Each thread ends its current poll, moves its
-//!    queue to the injector, and leaves. From now on every wake and spawn goes to the injector.
+//!    queue to the injector, and leaves. From now on every wake goes to the injector, and a spawn
+//!    is cancelled by its caller.
 //! 2. **Drain.** One thread (the monitor, or for the current-thread flavour whoever has the seat)
 //!    aborts every registered task, shuts the driver down, and polls whatever reaches the injector
 //!    with its abort flag set. A destructor that wakes only adds to that queue, so the stack stays
@@ -12,6 +13,7 @@
 //!
 //! Tasks point at their scheduler without counting, so it keeps itself alive until step 3.
 
+use std::cell::Cell;
 use std::mem;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -176,6 +178,22 @@ pub(crate) fn finish(scheduler: &Scheduler, foreign: bool) {
     state.keep_alive = None;
     drop(state);
     shared.shutdown.changed.notify_all();
+}
+
+/// Cancels a task that was spawned after the close, at once: the spawner may be a destructor that
+/// goes on to wait for it, on the very thread that drains.
+#[cold]
+pub(crate) fn turn_away(shared: &Shared, task: Runnable) {
+    thread_local!(static NESTED: Cell<bool> = const { Cell::new(false) });
+    // What its own destructor spawns is left to the drain, so that a chain does not grow the stack.
+    let left = if NESTED.get() {
+        shared.try_inject(task)
+    } else {
+        Some(task)
+    };
+    if let Some(task) = left {
+        NESTED.with(|nested| context::scoped(nested, true, || task::cancel(task)));
+    }
 }
 
 fn dispose(shared: &Shared, task: Runnable, foreign: bool) {

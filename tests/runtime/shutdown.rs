@@ -88,6 +88,20 @@ fn a_hundred_thousand_destructors_each_spawn_the_next() {
 }
 
 #[test]
+fn a_destructor_that_waits_for_a_new_task_is_told_of_the_shutdown() {
+    on_one_thread(|runtime| {
+        let (sender, result) = mpsc::channel();
+        let clean_up = on_drop(move || {
+            let joined = block_in_place(|| Handle::current().block_on(tendu::spawn(async {})));
+            sender.send(joined).unwrap();
+        });
+        start(&runtime, keep(clean_up));
+        drop(runtime);
+        assert!(result.recv().unwrap().unwrap_err().is_cancelled());
+    });
+}
+
+#[test]
 fn a_destructor_that_waits_for_a_socket_is_told_of_the_shutdown() {
     on_one_thread(|runtime| {
         let (sender, result) = mpsc::channel();
