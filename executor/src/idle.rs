@@ -27,7 +27,7 @@ const SEARCHING: u32 = 1;
 const SLEEPING: u32 = 1 << 16;
 
 pub(crate) struct Idle {
-    /// Searchers in the low half. Sleepers in the high half, which changes only under the lock.
+    /// Searchers in the low half. Sleepers in the high half; in a pool, only the lock's holder changes that.
     counts: CachePadded<AtomicU32>,
     /// The last to fall asleep is the first to be woken, as its caches are the warmest.
     sleepers: Mutex<Vec<usize>>,
@@ -96,6 +96,17 @@ impl Idle {
             self.counts.fetch_sub(SLEEPING, Relaxed);
         }
         position.is_none()
+    }
+
+    /// Counts a seat that has no thread as asleep. It also counts as searching, so that no pusher
+    /// picks it, which would leave it counted awake.
+    pub(crate) fn leave(&self) {
+        self.counts.fetch_add(SLEEPING + SEARCHING, Relaxed);
+    }
+
+    /// Undoes [`leave`](Self::leave).
+    pub(crate) fn come_back(&self) {
+        self.counts.fetch_sub(SLEEPING + SEARCHING, Relaxed);
     }
 
     /// How many seats are busy or searching.

@@ -66,6 +66,19 @@ fn an_idle_runtime_never_wakes() {
 }
 
 #[test]
+fn a_watched_current_thread_runtime_never_wakes_outside_block_on() {
+    let name = "resources::a_watched_current_thread_runtime_never_wakes_outside_block_on";
+    isolated(name, || {
+        let runtimes = [(); 4].map(|()| Builder::new_current_thread().on_stall(|_| {}).build());
+        for runtime in runtimes.iter().flatten() {
+            runtime.block_on(yield_now());
+            runtime.spawn(async {});
+        }
+        falls_silent();
+    });
+}
+
+#[test]
 fn a_current_thread_runtime_starts_no_thread() {
     isolated(
         "resources::a_current_thread_runtime_starts_no_thread",

@@ -133,15 +133,15 @@ impl Worker {
     pub(crate) fn leave_seat(&self) {
         self.watch.status.rest();
         if self.shared().alarm.is_some() {
-            self.shared().idle.fall_asleep(self.seat(), false);
+            self.shared().idle.leave();
         }
     }
 
     /// Undoes [`leave_seat`](Self::leave_seat), and says whether the scheduler is still open.
     pub(crate) fn return_to_seat(&self) -> bool {
         let shared = self.shared();
-        if shared.alarm.is_some() && shared.idle.wake_up(self.seat()) {
-            shared.idle.stop_searching();
+        if shared.alarm.is_some() {
+            shared.idle.come_back();
         }
         self.start_working(shared.now());
         self.watch.status.resume()
