@@ -120,6 +120,20 @@ fn a_thousand_runtimes_leave_nothing_behind() {
 }
 
 #[test]
+fn a_handle_keeps_no_thread_or_descriptor() {
+    isolated("resources::a_handle_keeps_no_thread_or_descriptor", || {
+        let (threads, descriptors) = (thread_count(), descriptor_count());
+        let (runtime, gate) = (pool(2).build().unwrap(), Gate::new());
+        let _handle = runtime.handle().clone();
+        gate.stall_on(&runtime, Blocked, 4);
+        eventually("a report", || runtime.metrics().stall_count() > 0);
+        drop((gate, runtime));
+        assert_eq!(descriptor_count(), descriptors);
+        eventually("no thread is left", || thread_count() == threads);
+    });
+}
+
+#[test]
 fn a_runtime_that_its_own_task_drops_frees_everything() {
     isolated(
         "resources::a_runtime_that_its_own_task_drops_frees_everything",

@@ -19,9 +19,9 @@ use std::time::Duration;
 
 use crate::idle::Idle;
 use crate::scheduler::MICROSECOND;
-use crate::sync::Mutex;
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sync::atomic::{AtomicU64, fence};
+use crate::sync::{Arc, Mutex};
 use crate::sys::Bell;
 
 /// The longest that the monitor sleeps while a seat is awake. It is most of the delay that a
@@ -35,7 +35,8 @@ pub(crate) struct Alarm {
     deadline: AtomicU64,
     /// Whether the monitor needs this ring for a reason of its own, so that it must not be put off.
     firm: Mutex<bool>,
-    bell: Bell,
+    /// Gone once the monitor is, so that a handle which outlives the runtime holds no descriptor.
+    bell: Mutex<Option<Arc<Bell>>>,
 }
 
 impl Alarm {
@@ -43,7 +44,7 @@ impl Alarm {
         Ok(Self {
             deadline: AtomicU64::new(OFF),
             firm: Mutex::new(false),
-            bell: Bell::new()?,
+            bell: Mutex::new(Some(Arc::new(Bell::new()?))),
         })
     }
 
@@ -65,7 +66,7 @@ impl Alarm {
         if idle.awake() == 0 && self.deadline.load(Relaxed) < back_at {
             let firm = self.firm.lock();
             if !*firm && self.try_clear(idle) {
-                self.bell.set(None);
+                self.set_bell(None);
             }
         }
     }
@@ -88,7 +89,8 @@ impl Alarm {
 
     /// Sleeps until the alarm rings. Only the monitor calls it.
     pub(super) fn wait(&self) {
-        self.bell.wait();
+        let bell = self.bell.lock().clone();
+        bell.inspect(|bell| bell.wait());
         *self.firm.lock() = false;
     }
 
@@ -122,6 +124,15 @@ impl Alarm {
 
     fn set(&self, now: u64, delay: u64) {
         self.deadline.store(now + delay, Relaxed);
-        self.bell.set(Some(Duration::from_nanos(delay)));
+        self.set_bell(Some(Duration::from_nanos(delay)));
+    }
+
+    fn set_bell(&self, delay: Option<Duration>) {
+        self.bell.lock().as_ref().inspect(|bell| bell.set(delay));
+    }
+
+    /// Frees the bell. The monitor calls it after its last wait.
+    pub(super) fn close(&self) {
+        *self.bell.lock() = None;
     }
 }

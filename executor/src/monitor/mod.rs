@@ -96,6 +96,7 @@ impl Monitor {
                 alarm.reset(shared.now(), self.next_look.take(), &shared.idle);
             }
         }
+        alarm.close();
         if !scheduler.is_current_thread() {
             shutdown::finish(&scheduler, false);
         }
