@@ -80,9 +80,11 @@ impl Crew {
             roster.threads += 1;
             drop(roster);
             let employer = scheduler.clone();
-            let started = scheduler
-                .threads()
-                .spawn(Some("tendu-worker"), || work(employer));
+            let started = scheduler.threads().spawn_inside(
+                Some(scheduler.clone()),
+                Some("tendu-worker"),
+                || work(employer),
+            );
             let mut roster = self.roster();
             let handle = started.inspect_err(|_| {
                 roster.arriving -= 1;
@@ -245,7 +247,6 @@ pub(crate) fn sit(worker: &Worker, seat: usize) -> Option<Arc<Watch>> {
 
 /// The life of a thread of the crew.
 fn work(scheduler: Scheduler) {
-    let _entered = scheduler.enter();
     let crew = &scheduler.shared().crew;
     let worker = Worker::new(scheduler.clone());
     *worker.watch.probe.lock() = Some(Probe::of_this_thread());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io, thread};
 
-use crate::contain;
+use crate::{Scheduler, contain};
 
 /// A function that runs on each thread as it starts or stops.
 pub type ThreadHook = Arc<dyn Fn() + Send + Sync>;
@@ -35,6 +35,16 @@ impl ThreadConfig {
         name: Option<&str>,
         body: impl FnOnce() + Send + 'static,
     ) -> io::Result<thread::JoinHandle<()>> {
+        self.spawn_inside(None, name, body)
+    }
+
+    /// As [`spawn`](Self::spawn), with `scheduler` current for the hooks and for `body`.
+    pub(crate) fn spawn_inside(
+        &self,
+        scheduler: Option<Scheduler>,
+        name: Option<&str>,
+        body: impl FnOnce() + Send + 'static,
+    ) -> io::Result<thread::JoinHandle<()>> {
         let mut name = name.unwrap_or("tendu-blocking").to_owned();
         if let Some(chosen) = &self.name {
             contain(|| name = chosen());
@@ -49,6 +59,7 @@ impl ThreadConfig {
         }
         let (on_start, on_stop) = (self.on_start.clone(), self.on_stop.clone());
         builder.spawn(move || {
+            let _entered = scheduler.as_ref().map(Scheduler::enter);
             on_start.inspect(|hook| contain(|| hook()));
             body();
             on_stop.inspect(|hook| contain(|| hook()));

@@ -53,6 +53,21 @@ fn hooks_that_panic_cost_no_thread() {
 }
 
 #[test]
+fn the_hooks_of_a_worker_run_inside_its_runtime() {
+    watchdog(|| {
+        let (sender, seen) = mpsc::channel();
+        let hook = move || _ = sender.send(tendu::runtime::Handle::try_current().is_ok());
+        drop(
+            pool(1)
+                .on_thread_start(hook.clone())
+                .on_thread_stop(hook)
+                .build(),
+        );
+        assert_eq!(Vec::from_iter(seen), [true, true]);
+    });
+}
+
+#[test]
 fn durations_of_zero_and_for_ever_are_accepted() {
     for duration in [Duration::ZERO, Duration::MAX] {
         watchdog(move || {
