@@ -1,17 +1,26 @@
 //! The runtime for code that runs outside any.
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use tendu_executor::Scheduler;
 
 use super::Runtime;
 use crate::task::boxed_if_large;
 
+#[track_caller]
 fn default_runtime() -> &'static Runtime {
     static DEFAULT: OnceLock<Runtime> = OnceLock::new();
-    DEFAULT.get_or_init(|| {
-        Runtime::new().unwrap_or_else(|error| panic!("cannot start the default runtime: {error}"))
-    })
+    if let Some(runtime) = DEFAULT.get() {
+        return runtime;
+    }
+    // Built outside `get_or_init`, where a panic would not be at the caller's line.
+    static BUILDING: Mutex<()> = Mutex::new(());
+    let _building = BUILDING.lock();
+    match DEFAULT.get().ok_or_else(Runtime::new) {
+        Ok(runtime) => runtime,
+        Err(Ok(built)) => DEFAULT.get_or_init(|| built),
+        Err(Err(error)) => panic!("cannot start the default runtime: {error}"),
+    }
 }
 
 pub(crate) fn default_scheduler() -> &'static Scheduler {

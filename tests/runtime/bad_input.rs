@@ -30,6 +30,31 @@ fn settings_that_cannot_work() {
 }
 
 #[test]
+fn a_bad_tendu_workers() {
+    for value in [
+        "abc",
+        "0",
+        "-1",
+        "2.5",
+        "2 4",
+        "1\nforged",
+        "99999999999999999999",
+    ] {
+        let name = "bad_input::a_bad_tendu_workers";
+        let Some(_) = isolated_with(name, &[("TENDU_WORKERS", value)], || {
+            let (error, value) = (Runtime::new().unwrap_err(), env::var("TENDU_WORKERS"));
+            let complaint = format!("TENDU_WORKERS is {:?}; set it to", value.unwrap());
+            assert_eq!(error.kind(), ErrorKind::InvalidInput);
+            assert!(error.to_string().starts_with(&complaint), "{error}");
+            panics_here(&complaint, || tendu::block_on(async {}));
+            drop((one_thread(), pool(1).build().unwrap()));
+        }) else {
+            return;
+        };
+    }
+}
+
+#[test]
 fn block_on_in_async_code() {
     async fn nest() {
         let (handle, other) = (Handle::current(), one_thread());
