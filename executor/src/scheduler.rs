@@ -134,6 +134,11 @@ impl Scheduler {
         EnterGuard::new(self)
     }
 
+    /// What runs whenever a thread enters this scheduler. It does not keep the scheduler alive.
+    pub fn enter_hook(&self) -> Option<EnterHook> {
+        self.shared().on_enter.clone()
+    }
+
     /// Starts a task. After shutdown it is cancelled instead.
     #[inline]
     pub fn spawn<F>(

@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tendu_executor::contain;
 use tendu_executor::sync::Mutex;
+use tendu_executor::{EnterHook, contain, with_current};
 
 use super::error::panic_message;
 use crate::context;
@@ -106,6 +106,9 @@ impl<R> Factory<R> {
 pub(crate) struct Slot<'a, R> {
     factory: &'a Factory<R>,
     held: Option<(R, Instant)>,
+    /// Restores the foreign context, such as Tokio's, that the resource was made in. Its destructor
+    /// may need that, and can run while the thread is in no runtime.
+    made_in: Option<EnterHook>,
 }
 
 impl<'a, R> Slot<'a, R> {
@@ -113,6 +116,7 @@ impl<'a, R> Slot<'a, R> {
         Self {
             factory,
             held: None,
+            made_in: None,
         }
     }
 
@@ -141,6 +145,7 @@ impl<'a, R> Slot<'a, R> {
             self.factory.back_off(submitted)?;
             if wanted() {
                 self.held = Some((self.factory.attempt()?, Instant::now()));
+                self.made_in = with_current(|scheduler, _| scheduler?.enter_hook());
                 self.factory.live.fetch_add(1, Ordering::Relaxed);
             }
         }
@@ -149,7 +154,10 @@ impl<'a, R> Slot<'a, R> {
 
     pub(crate) fn discard(&mut self) {
         if let Some(held) = self.held.take() {
-            context::as_job_of_any(|| drop(held));
+            context::as_job_of_any(|| {
+                let _entered = self.made_in.take().map(|enter| enter());
+                drop(held);
+            });
             self.factory.live.fetch_sub(1, Ordering::Relaxed);
         }
     }
