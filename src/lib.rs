@@ -3,6 +3,8 @@
 pub mod actor;
 pub mod blocking;
 pub mod fs;
+#[cfg(feature = "hyper")]
+pub mod http;
 pub mod io;
 mod macros;
 pub mod net;

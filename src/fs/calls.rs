@@ -86,6 +86,15 @@ impl Calls {
         })
     }
 
+    /// The target of the seek in flight, if its caller may still come back for the result.
+    #[cfg(feature = "tokio")]
+    pub(crate) fn seeking(&self) -> Option<SeekFrom> {
+        match self.in_flight {
+            Some((Kind::Seek(target), _)) if !self.disowned.load(Relaxed) => Some(target),
+            _ => None,
+        }
+    }
+
     /// Waits until the changes now in `lane` are over.
     pub(crate) fn poll_flush(
         &mut self,

@@ -568,6 +568,26 @@ impl AsyncSeek for File {
     }
 }
 
+#[cfg(feature = "tokio")]
+impl tokio::io::AsyncSeek for File {
+    fn start_seek(mut self: Pin<&mut Self>, target: SeekFrom) -> io::Result<()> {
+        self.calls.disown();
+        let mut cx = Context::from_waker(std::task::Waker::noop());
+        match self.as_mut().poll_seek(&mut cx, target) {
+            Poll::Ready(position) => position.map(drop),
+            Poll::Pending if self.calls.seeking() == Some(target) => Ok(()),
+            Poll::Pending => Err(io::Error::other(
+                "an earlier call on the file is in flight; `poll_complete` must come first",
+            )),
+        }
+    }
+
+    fn poll_complete(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
+        let target = self.calls.seeking().unwrap_or(SeekFrom::Current(0));
+        self.poll_seek(cx, target)
+    }
+}
+
 impl From<fs::File> for File {
     fn from(std: fs::File) -> Self {
         Self::from_std(std)

@@ -40,6 +40,23 @@ pub(crate) unsafe trait RawRead {
         let buf = unsafe { &mut *(std::ptr::from_mut(buf) as *mut [MaybeUninit<u8>]) };
         self.poll_read_uninit(cx, buf)
     }
+
+    /// [`poll_read_uninit`](Self::poll_read_uninit) for the unfilled part of Tokio's buffer.
+    #[cfg(feature = "tokio")]
+    #[inline]
+    fn poll_read_unfilled(
+        &mut self,
+        cx: &mut Context<'_>,
+        buf: &mut tokio::io::ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        // SAFETY: by this trait's contract, no byte that was initialised ceases to be.
+        let unfilled = unsafe { buf.unfilled_mut() };
+        self.poll_read_uninit(cx, unfilled).map_ok(|count| {
+            // SAFETY: by the same contract, the first `count` unfilled bytes are initialised.
+            unsafe { buf.assume_init(count) };
+            buf.advance(count);
+        })
+    }
 }
 
 /// A stream that takes bytes.
@@ -101,6 +118,18 @@ macro_rules! impl_io_traits {
                     RawRead::poll_read_slices(self.get_mut(), cx, bufs)
                 }
             }
+
+            #[cfg(feature = "tokio")]
+            impl$(<$param: $bound>)? tokio::io::AsyncRead for $type {
+                #[inline]
+                fn poll_read(
+                    self: Pin<&mut Self>,
+                    cx: &mut Context<'_>,
+                    buf: &mut tokio::io::ReadBuf<'_>,
+                ) -> Poll<Result<()>> {
+                    RawRead::poll_read_unfilled(self.get_mut(), cx, buf)
+                }
+            }
         };
     };
     (write for $type:ty $(, $param:ident: $bound:path)?) => {
@@ -133,6 +162,38 @@ macro_rules! impl_io_traits {
                 }
 
                 fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
+                    RawWrite::poll_close_writes(self.get_mut(), cx)
+                }
+            }
+
+            #[cfg(feature = "tokio")]
+            impl$(<$param: $bound>)? tokio::io::AsyncWrite for $type {
+                #[inline]
+                fn poll_write(
+                    self: Pin<&mut Self>,
+                    cx: &mut Context<'_>,
+                    buf: &[u8],
+                ) -> Poll<Result<usize>> {
+                    RawWrite::poll_write_bytes(self.get_mut(), cx, buf)
+                }
+
+                fn poll_write_vectored(
+                    self: Pin<&mut Self>,
+                    cx: &mut Context<'_>,
+                    bufs: &[IoSlice<'_>],
+                ) -> Poll<Result<usize>> {
+                    RawWrite::poll_write_slices(self.get_mut(), cx, bufs)
+                }
+
+                fn is_write_vectored(&self) -> bool {
+                    true
+                }
+
+                fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
+                    RawWrite::poll_flush_writes(self.get_mut(), cx)
+                }
+
+                fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
                     RawWrite::poll_close_writes(self.get_mut(), cx)
                 }
             }

@@ -8,6 +8,8 @@ use tendu_blocking::Offload;
 use tendu_executor::{Config, Flavor, Scheduler, StallHook, ThreadConfig};
 use tendu_reactor::{ClockMode, Reactor};
 
+#[cfg(feature = "tokio-compat")]
+use super::companion::Companion;
 use super::{Handle, Runtime, RuntimeFlavor, StallReport, workers};
 
 const MAX_BLOCKING_THREADS: usize = 512;
@@ -222,6 +224,9 @@ impl Builder {
                 (Flavor::MultiThread(workers), workers, ClockMode::Real, true)
             }
         };
+        #[cfg(feature = "tokio-compat")]
+        let companion = Companion::start(seats, self.max_blocking_threads, &self.threads)
+            .map_err(|cause| refused(cause, seats))?;
         let started = Reactor::new(seats, clock).and_then(|reactor| {
             Scheduler::start(Config {
                 flavor,
@@ -231,13 +236,20 @@ impl Builder {
                 max_spares: self.max_spare_threads,
                 report_after: watched.then_some(report_after),
                 on_stall: self.on_stall.clone(),
+                #[cfg(feature = "tokio-compat")]
+                on_enter: companion.enter_hook(),
+                #[cfg(not(feature = "tokio-compat"))]
                 on_enter: None,
             })
         });
         let scheduler = started.map_err(|cause| refused(cause, seats))?;
+        #[cfg(feature = "tokio-compat")]
+        companion.pair_with(&scheduler);
         Ok(Runtime {
             handle: Handle(scheduler),
             patience: None,
+            #[cfg(feature = "tokio-compat")]
+            companion: Some(companion),
         })
     }
 }

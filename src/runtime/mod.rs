@@ -11,6 +11,8 @@
 //! ```
 
 mod builder;
+#[cfg(feature = "tokio-compat")]
+mod companion;
 mod default;
 mod handle;
 mod metrics;
@@ -46,6 +48,9 @@ pub struct Runtime {
     handle: Handle,
     /// How long the drop waits, if not for as long as it takes.
     patience: Option<Duration>,
+    /// Taken by the drop.
+    #[cfg(feature = "tokio-compat")]
+    companion: Option<companion::Companion>,
 }
 
 impl Runtime {
@@ -125,6 +130,11 @@ impl Drop for Runtime {
         let (scheduler, offload) = (self.handle.scheduler(), self.handle.offload());
         let may_wait = !scheduler.is_own_thread() && !offload.is_own_job();
         scheduler.close();
+        #[cfg(feature = "tokio-compat")]
+        let (tokio, may_wait) = (
+            self.companion.take().map(|it| it.close(scheduler)),
+            may_wait && !companion::is_own_thread(scheduler),
+        );
         // The pool stays open while tasks are dropped, as their destructors may have jobs for it.
         if may_wait {
             scheduler.wait(deadline);
@@ -132,6 +142,10 @@ impl Drop for Runtime {
         offload.close();
         if may_wait {
             offload.wait(deadline);
+            #[cfg(feature = "tokio-compat")]
+            if let Some(tokio) = tokio {
+                tokio.wait(deadline);
+            }
         }
     }
 }

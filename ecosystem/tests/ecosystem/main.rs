@@ -1,0 +1,17 @@
+//! Tendu against the real libraries. One binary, since linking them is slow.
+
+#[path = "../../../tests/common/mod.rs"]
+mod common;
+mod support;
+
+#[cfg(feature = "tokio-compat")]
+mod companion;
+mod events;
+mod listeners;
+#[cfg(feature = "tokio-compat")]
+mod needing_tokio;
+mod postgresql;
+mod serving;
+mod shutdown;
+mod tokio_traits;
+mod web_service;

@@ -1,0 +1,37 @@
+//! HTTP on Tendu's own workers, through hyper. Needs the feature `hyper`.
+//!
+//! [`serve`] runs an axum `Router`, or any tower service, over HTTP/1 and HTTP/2. Handlers are
+//! ordinary Tendu tasks, so one that blocks its thread delays no other connection, and its stall
+//! report names the request. [`Executor`] and [`Timer`] are for using hyper directly.
+//!
+//! ```
+//! use axum::{Router, routing::get};
+//! use tendu::net::TcpListener;
+//!
+//! # tendu::block_on(async {
+//! # let stop = async {};
+//! let app = Router::new().route("/", get(async || "hello"));
+//! let listener = TcpListener::bind("127.0.0.1:0").await?;
+//! tendu::http::serve(listener, app).with_graceful_shutdown(stop).await?;
+//! # std::io::Result::Ok(()) }).unwrap();
+//! ```
+
+// `serve` accepts from a `listener`, and starts a task for each `connection`. That task is entered
+// in the `roll`, through which shutdown reaches it, and so is each `request` that it reads.
+mod connection;
+mod handshake;
+mod listener;
+mod request;
+mod roll;
+mod rt;
+mod serve;
+mod service;
+
+pub use handshake::{Handshaking, WithHandshake};
+pub use listener::{Listener, ListenerExt, TapIo};
+pub use roll::Abandoned;
+pub use rt::{Executor, Timer};
+pub use serve::{Serve, serve};
+pub use service::{HttpService, IntoService, PerConnection, Shared};
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;

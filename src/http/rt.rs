@@ -1,0 +1,85 @@
+//! Tendu's tasks and timers, in the shape that hyper asks for.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use crate::time;
+
+/// Starts hyper's background work, such as HTTP/2 streams, as tasks on the current runtime.
+///
+/// ```
+/// use tendu::http::{Executor, Timer};
+///
+/// let mut server = hyper::server::conn::http2::Builder::new(Executor);
+/// server.timer(Timer);
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Executor;
+
+impl Executor {
+    /// The executor. It has no state.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+impl<F> hyper::rt::Executor<F> for Executor
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    fn execute(&self, future: F) {
+        drop(crate::spawn(future));
+    }
+}
+
+/// Runs hyper's timeouts on Tendu's clock, also while that is [paused](crate::time::pause).
+///
+/// Without a timer, hyper's header-read timeout is off.
+///
+/// ```
+/// let mut server = hyper::server::conn::http1::Builder::new();
+/// server.timer(tendu::http::Timer);
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Timer;
+
+impl Timer {
+    /// The timer. It has no state.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+impl hyper::rt::Timer for Timer {
+    fn sleep(&self, duration: Duration) -> Pin<Box<dyn hyper::rt::Sleep>> {
+        Box::pin(Sleep(time::sleep(duration)))
+    }
+
+    fn sleep_until(&self, deadline: Instant) -> Pin<Box<dyn hyper::rt::Sleep>> {
+        Box::pin(Sleep(time::sleep_until(deadline.into())))
+    }
+
+    fn now(&self) -> Instant {
+        time::Instant::now().into()
+    }
+
+    fn reset(&self, sleep: &mut Pin<Box<dyn hyper::rt::Sleep>>, deadline: Instant) {
+        match sleep.as_mut().downcast_mut_pin::<Sleep>() {
+            Some(own) => Pin::new(&mut own.get_mut().0).reset(deadline.into()),
+            None => *sleep = self.sleep_until(deadline),
+        }
+    }
+}
+
+struct Sleep(time::Sleep);
+
+impl Future for Sleep {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        Pin::new(&mut self.0).poll(cx)
+    }
+}
+
+impl hyper::rt::Sleep for Sleep {}

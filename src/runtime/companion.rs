@@ -1,0 +1,167 @@
+//! The Tokio runtime that the feature `tokio-compat` puts beside each Tendu runtime.
+//!
+//! It runs only what other crates give to Tokio: their tasks, timers, sockets and blocking jobs.
+//! **Invariant:** a thread that is in either runtime is in both, so that `tendu::spawn` and
+//! `tokio::spawn` work on either side.
+//!
+//! Shutdown keeps Tendu's order: Tendu's tasks are dropped, then Tokio's, and then the blocking jobs
+//! of both end. So a destructor still finds Tokio running, and no job waits for a task that nobody
+//! will drop. A thread of its own does this, since Tokio panics if it is stopped from async code,
+//! and a Tendu runtime may be dropped anywhere.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+use std::{fmt, io, thread};
+
+use tendu_executor::sync::Mutex;
+use tendu_executor::{EnterGuard, EnterHook, Scheduler, ThreadConfig, notice};
+
+const THREAD_NAME: &str = "tokio-companion";
+/// How long Tokio outlives a Tendu poll that does not return, as that poll may be waiting on Tokio.
+const POLL_GRACE: Duration = Duration::from_secs(1);
+/// How long shutdown waits before it says what for.
+const NOTICE_AFTER: Duration = Duration::from_secs(2);
+
+thread_local! {
+    /// On a companion's thread, the Tendu runtime that it has entered.
+    static PARTNER: RefCell<Option<(EnterGuard, Scheduler)>> = const { RefCell::new(None) };
+}
+
+/// The Tendu scheduler. Tokio's threads start before it exists, and wait for it here. It is taken
+/// out again in the end, because it refers to Tokio and Tokio to this.
+type Partner = OnceLock<Mutex<Option<Scheduler>>>;
+
+pub(super) struct Companion {
+    /// `None` only while this is being dropped.
+    tokio: Option<tokio::runtime::Runtime>,
+    partner: Arc<Partner>,
+}
+
+impl Companion {
+    pub(super) fn start(
+        workers: usize,
+        max_blocking_threads: usize,
+        threads: &ThreadConfig,
+    ) -> io::Result<Self> {
+        let mut companion = Self {
+            tokio: None,
+            partner: Arc::default(),
+        };
+        let partner = companion.partner.clone();
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        builder
+            .enable_all()
+            .worker_threads(workers)
+            // Tokio adds the two.
+            .max_blocking_threads(max_blocking_threads.min(usize::MAX - workers))
+            .thread_keep_alive(threads.keep_alive)
+            .thread_name(THREAD_NAME)
+            .on_thread_start(move || {
+                let scheduler = partner.wait().lock().clone();
+                PARTNER.set(scheduler.map(|scheduler| (scheduler.enter(), scheduler)));
+            })
+            .on_thread_stop(|| drop(PARTNER.take()));
+        if let Some(bytes) = threads.stack_size {
+            builder.thread_stack_size(bytes);
+        }
+        // Tokio panics when the OS refuses its first thread.
+        let built = catch_unwind(AssertUnwindSafe(|| builder.build()));
+        companion.tokio = Some(built.map_err(|_| io::Error::from_raw_os_error(libc::EAGAIN))??);
+        Ok(companion)
+    }
+
+    /// What the scheduler calls on each thread that enters it.
+    pub(super) fn enter_hook(&self) -> Option<EnterHook> {
+        let handle = Arc::new(self.tokio.as_ref()?.handle().clone());
+        Some(Arc::new(move || enter(&handle)))
+    }
+
+    pub(super) fn pair_with(&self, scheduler: &Scheduler) {
+        self.partner
+            .get_or_init(|| Mutex::new(Some(scheduler.clone())));
+    }
+
+    /// Begins to shut down, beside a scheduler that has been closed.
+    pub(super) fn close(mut self, scheduler: &Scheduler) -> Closing {
+        let (running, ended) = mpsc::channel();
+        let scheduler = scheduler.clone();
+        // If the OS refuses the thread, `self` is dropped here, which stops Tokio without waiting.
+        let thread = thread::Builder::new()
+            .name(THREAD_NAME.into())
+            .spawn(move || {
+                let _running = running;
+                scheduler.wait(Some(Instant::now() + POLL_GRACE));
+                drop(self.tokio.take());
+                drop(self);
+            });
+        Closing {
+            thread: thread.ok(),
+            ended,
+        }
+    }
+}
+
+impl Drop for Companion {
+    fn drop(&mut self) {
+        let partner = self.partner.get_or_init(|| Mutex::new(None)).lock().take();
+        drop(partner);
+        if let Some(tokio) = self.tokio.take() {
+            tokio.shutdown_background();
+        }
+    }
+}
+
+impl fmt::Debug for Companion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Companion").finish_non_exhaustive()
+    }
+}
+
+/// Whether this is a thread of the companion of `scheduler`, which must not wait for itself.
+pub(super) fn is_own_thread(scheduler: &Scheduler) -> bool {
+    PARTNER
+        .try_with(|partner| matches!(&*partner.borrow(), Some((_, own)) if own == scheduler))
+        .unwrap_or(false)
+}
+
+/// Gives a value that keeps this thread in Tokio's context.
+fn enter(handle: &Arc<tokio::runtime::Handle>) -> Box<dyn Any> {
+    // A runtime in a thread-local may be dropped after Tokio's own, when entering would panic.
+    if tokio::runtime::Handle::try_current().is_err_and(|it| it.is_thread_local_destroyed()) {
+        return Box::new(());
+    }
+    // SAFETY: the reference goes only to the guard. The handle does not move, and the tuple keeps
+    // it alive until after the guard, as fields are dropped in order.
+    let lasting: &'static tokio::runtime::Handle = unsafe { &*Arc::as_ptr(handle) };
+    Box::new((lasting.enter(), handle.clone()))
+}
+
+/// A companion that is shutting down. Dropping this leaves it to finish in the background.
+pub(super) struct Closing {
+    thread: Option<thread::JoinHandle<()>>,
+    /// Disconnects when the thread is done.
+    ended: Receiver<()>,
+}
+
+impl Closing {
+    /// Waits until Tokio's tasks, jobs and threads are gone, or until `deadline`.
+    pub(super) fn wait(self, deadline: Option<Instant>) {
+        let left = || deadline.map_or(Duration::MAX, |at| at.duration_since(Instant::now()));
+        let ends_within = |time| self.ended.recv_timeout(time) != Err(RecvTimeoutError::Timeout);
+        let mut ended = ends_within(left().min(NOTICE_AFTER));
+        if !ended && !left().is_zero() {
+            notice(format_args!(
+                "shutdown has waited {NOTICE_AFTER:?} for a blocking job or a poll on Tokio's side. \
+                 `shutdown_timeout` bounds this wait"
+            ));
+            ended = ends_within(left());
+        }
+        if ended {
+            drop(self.thread.map(thread::JoinHandle::join));
+        }
+    }
+}
