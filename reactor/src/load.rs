@@ -14,7 +14,11 @@ use std::time::Duration;
 use crate::Tick;
 
 /// Sleeps in one measurement. At most one descriptor leaves a seat in each.
-const WINDOW: u32 = 16;
+const WINDOW: u32 = 8;
+
+/// Sleeps that go unmeasured after each window. Reading the clock around all of them would add one
+/// percent to a round trip on loopback.
+const BETWEEN_WINDOWS: u32 = 24;
 
 /// Work between sleeps that is this long on average outweighs the waking, and would keep another
 /// seat's descriptors waiting.
@@ -30,7 +34,14 @@ const ROOM: u32 = 75;
 const FULL: u32 = 100;
 
 /// The measurement in progress. It belongs to whoever has the seat's turn.
+#[derive(Default)]
 pub(crate) struct Meter {
+    /// Sleeps to let pass before the next window.
+    idle_for: u32,
+    window: Option<Window>,
+}
+
+struct Window {
     began: Tick,
     woke: Tick,
     busy: Duration,
@@ -45,8 +56,32 @@ pub(crate) struct Reading {
 }
 
 impl Meter {
-    pub(crate) fn new(now: Tick) -> Meter {
-        Meter {
+    /// Runs `sleep`, and gives a reading if that ends a window.
+    #[inline]
+    pub(crate) fn around(
+        &mut self,
+        now: impl Fn() -> Tick,
+        sleep: impl FnOnce(),
+    ) -> Option<Reading> {
+        let Some(window) = &mut self.window else {
+            sleep();
+            self.idle_for = self.idle_for.saturating_sub(1);
+            self.window = (self.idle_for == 0).then(|| Window::new(now()));
+            return None;
+        };
+        window.busy += now().since(window.woke);
+        sleep();
+        window.woke = now();
+        window.sleeps += 1;
+        let window = self.window.take_if(|window| window.sleeps == WINDOW)?;
+        self.idle_for = BETWEEN_WINDOWS;
+        Some(window.reading())
+    }
+}
+
+impl Window {
+    fn new(now: Tick) -> Window {
+        Window {
             began: now,
             woke: now,
             busy: Duration::ZERO,
@@ -54,24 +89,16 @@ impl Meter {
         }
     }
 
-    /// Counts a sleep, and gives a reading if that ends a window.
-    pub(crate) fn slept(&mut self, from: Tick, until: Tick) -> Option<Reading> {
-        self.busy += from.since(self.woke);
-        self.woke = until;
-        self.sleeps += 1;
-        if self.sleeps < WINDOW {
-            return None;
-        }
-        let Meter { began, busy, .. } = std::mem::replace(self, Meter::new(until));
-        let length = until.since(began);
-        Some(Reading {
-            percent: if busy < LONG_WORK * WINDOW {
-                (100.0 * busy.div_duration_f32(length)) as u32
+    fn reading(&self) -> Reading {
+        let length = self.woke.since(self.began);
+        Reading {
+            percent: if self.busy < LONG_WORK * WINDOW {
+                (100.0 * self.busy.div_duration_f32(length)) as u32
             } else {
                 FULL
             },
             wakes_often: length < SELDOM * WINDOW,
-        })
+        }
     }
 }
 
@@ -114,10 +141,13 @@ mod tests {
 
     /// The reading of a seat that works and sleeps in turn, for so many microseconds.
     fn reading(work: u64, sleep: u64) -> Reading {
-        let mut meter = Meter::new(Tick(0));
-        let mut readings = (1..).filter_map(|round| {
-            let until = round * (work + sleep);
-            meter.slept(Tick((until - sleep) * 1000), Tick(until * 1000))
+        let (mut meter, micros) = (Meter::default(), std::cell::Cell::new(0));
+        let mut readings = (0..100).filter_map(|_| {
+            micros.update(|now| now + work);
+            meter.around(
+                || Tick(micros.get() * 1000),
+                || micros.update(|now| now + sleep),
+            )
         });
         readings.next().unwrap()
     }

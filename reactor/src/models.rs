@@ -46,7 +46,7 @@ fn model(body: impl Fn() + Send + Sync + 'static) {
 fn seats<const N: usize>() -> [Arc<Seat>; N] {
     let clock = Arc::new(Clock::new(ClockMode::Real));
     let mut pollers = Poller::open(N).unwrap().into_iter();
-    std::array::from_fn(|_| Arc::new(Seat::new(pollers.next().unwrap(), clock.clone(), true)))
+    std::array::from_fn(|_| Arc::new(Seat::new(pollers.next().unwrap(), clock.clone())))
 }
 
 fn source_on(seat: &Arc<Seat>) -> Source<Stdin> {

@@ -31,7 +31,7 @@ impl Reactor {
         let clock = Arc::new(Clock::new(clock));
         let seats = Poller::open(seats)?
             .into_iter()
-            .map(|poller| Arc::new(Seat::new(poller, clock.clone(), seats == 1)))
+            .map(|poller| Arc::new(Seat::new(poller, clock.clone())))
             .collect();
         Ok(Reactor { seats, clock })
     }

@@ -41,12 +41,11 @@ impl RefUnwindSafe for Seat {}
 struct Turn {
     poller: Arc<Poller>,
     events: Events,
-    /// `None` on a seat that has no other to share with.
-    meter: Option<Meter>,
+    meter: Meter,
 }
 
 impl Seat {
-    pub(crate) fn new(poller: Poller, clock: Arc<Clock>, alone: bool) -> Seat {
+    pub(crate) fn new(poller: Poller, clock: Arc<Clock>) -> Seat {
         let poller = Arc::new(poller);
         Seat {
             timers: Timers::new(),
@@ -58,7 +57,7 @@ impl Seat {
             turn: Mutex::new(Some(Turn {
                 poller,
                 events: Events::new(),
-                meter: (!alone).then(|| Meter::new(Tick::real_now())),
+                meter: Meter::default(),
             })),
             closed: AtomicBool::new(false),
         }
@@ -116,12 +115,8 @@ impl Seat {
     }
 
     fn sleep(&self, turn: &mut Turn, earlier: &[Arc<Seat>]) {
-        let Some(meter) = &mut turn.meter else {
-            return turn.poller.wait(&mut turn.events, true);
-        };
-        let from = Tick::real_now();
-        turn.poller.wait(&mut turn.events, true);
-        if let Some(reading) = meter.slept(from, Tick::real_now()) {
+        let sleep = || turn.poller.wait(&mut turn.events, true);
+        if let Some(reading) = turn.meter.around(Tick::real_now, sleep) {
             let earlier = earlier.iter().map(|it| (&it.load, it.parker.is_parked()));
             self.load.publish(reading, earlier);
         }
@@ -202,3 +197,6 @@ impl Seat {
         self.sources.close(wakers);
     }
 }
+
+#[cfg(all(test, not(tendu_loom)))]
+pub(crate) mod tests;

@@ -55,33 +55,3 @@ fn one_worker_serves_hundreds_of_descriptors() {
         }
     });
 }
-
-#[test]
-fn a_seat_with_nothing_due_stays_asleep() {
-    crate::common::watchdog(|| {
-        use std::sync::Arc;
-        use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-        use tendu_executor::Driver;
-        use tendu_reactor::{ClockMode, Reactor};
-
-        let reactor = Arc::new(Reactor::new(2, ClockMode::Real).unwrap());
-        let returns = Arc::new(AtomicUsize::new(0));
-        let (turner, counted) = (reactor.clone(), returns.clone());
-        reactor.unpark(0);
-        reactor.turn(0, false, &mut Vec::new());
-        reactor.turn(0, true, &mut Vec::new());
-        let holder = std::thread::spawn(move || {
-            turner.turn(0, true, &mut Vec::new());
-            counted.fetch_add(1, SeqCst);
-        });
-        for _ in 0..20 {
-            reactor.unpark(1);
-            reactor.turn(1, true, &mut Vec::new());
-            reactor.turn(0, false, &mut Vec::new());
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        assert_eq!(returns.load(SeqCst), 0);
-        reactor.unpark(0);
-        holder.join().unwrap();
-    });
-}

@@ -164,3 +164,6 @@ impl Placement {
 fn shut_down() -> io::Error {
     io::Error::other("cannot wait for I/O in a Tendu runtime that has shut down")
 }
+
+#[cfg(all(test, not(tendu_loom)))]
+mod tests;

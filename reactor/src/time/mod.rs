@@ -10,6 +10,8 @@ pub(crate) use clock::Clock;
 pub use clock::{ClockError, ClockMode, now};
 pub use tick::Tick;
 pub use timer::Timer;
-pub(crate) use timers::Timers;
 #[cfg(all(test, tendu_loom))]
-pub(crate) use timers::{Gone, Ticket};
+pub(crate) use timers::Gone;
+#[cfg(test)]
+pub(crate) use timers::Ticket;
+pub(crate) use timers::Timers;
