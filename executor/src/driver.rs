@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::task::Waker;
+use std::time::Duration;
 
 /// The timers and pollers of a scheduler's seats.
 ///
@@ -15,6 +16,9 @@ pub trait Driver: Any + Send + Sync {
     /// With `wait`, which only the seat's holder passes, it first sleeps until a socket is ready, a
     /// timer is due or the seat is unparked. It may return for no reason.
     fn turn(&self, seat: usize, wait: bool, wakers: &mut Vec<Waker>);
+
+    /// Whether one of the seat's timers is due within `time`. It must be cheap, and may be stale.
+    fn has_timer_within(&self, seat: usize, time: Duration) -> bool;
 
     /// Ends the seat's current wait, or else its next one.
     fn unpark(&self, seat: usize);

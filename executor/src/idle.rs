@@ -109,6 +109,11 @@ impl Idle {
         self.counts.fetch_sub(SLEEPING + SEARCHING, Relaxed);
     }
 
+    /// Whether no seat is searching or asleep.
+    pub(crate) fn all_busy(&self) -> bool {
+        self.counts.load(Relaxed) == 0
+    }
+
     /// How many seats are busy or searching.
     pub(crate) fn awake(&self) -> u32 {
         self.seats - self.counts.load(Relaxed) / SLEEPING

@@ -1,5 +1,6 @@
 //! Calling user code whose panic has nobody to go to.
 
+use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::task::{Wake, Waker};
@@ -23,31 +24,31 @@ pub fn wake_all(wakers: impl IntoIterator<Item = Waker>) {
 }
 
 /// A value whose destructor cannot unwind.
-pub(crate) struct Contained<T>(Option<T>);
+pub(crate) struct Contained<T>(ManuallyDrop<T>);
 
 impl<T> Contained<T> {
     #[inline]
     pub(crate) fn new(value: T) -> Self {
-        Self(Some(value))
+        Self(ManuallyDrop::new(value))
     }
 
     #[inline]
-    pub(crate) fn into_inner(mut self) -> T {
-        self.0.take().expect("only this method empties it")
+    pub(crate) fn into_inner(self) -> T {
+        // SAFETY: `self` is never dropped, so the value is taken once.
+        unsafe { ManuallyDrop::take(&mut ManuallyDrop::new(self).0) }
     }
 }
 
 impl<T> Drop for Contained<T> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(value) = self.0.take() {
-            contain(|| drop(value));
-        }
+        // SAFETY: the value is not used again.
+        contain(|| unsafe { ManuallyDrop::drop(&mut self.0) });
     }
 }
 
 impl Wake for Contained<Waker> {
     fn wake(self: Arc<Self>) {
-        contain(|| self.0.iter().for_each(Waker::wake_by_ref));
+        contain(|| self.0.wake_by_ref());
     }
 }

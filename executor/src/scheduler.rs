@@ -14,7 +14,7 @@ use crate::crew::Crew;
 use crate::current_thread::CurrentThread;
 use crate::diagnostics::{Outside, Reporter};
 use crate::idle::Idle;
-use crate::monitor::{self, Alarm};
+use crate::monitor::{self, Alarm, URGE_FOR};
 use crate::seat::Seat;
 use crate::shutdown::{self, Shutdown};
 use crate::task::{self, Meta, Registry, Runnable};
@@ -290,11 +290,23 @@ impl Shared {
             return Some(refused.into_inner());
         }
         self.wake_a_seat();
+        if self.idle.all_busy() {
+            self.urge_alarm();
+        }
         // After the fence in `wake_a_seat`, which pairs with the one in `close`.
         if self.shutdown.has_begun() {
             self.shutdown.announce();
         }
         None
+    }
+
+    /// Has stalls found quickly for a while, since a task is waiting for a busy seat.
+    fn urge_alarm(&self) {
+        if let Some(alarm) = self.alarm.as_ref().filter(|alarm| !alarm.is_urged()) {
+            let now = self.now();
+            alarm.urge(now, URGE_FOR);
+            alarm.keep_ahead(now, &self.idle);
+        }
     }
 
     /// Makes sure that some seat looks at the work that was just published.

@@ -10,7 +10,7 @@ use tendu_executor::{Driver, Scheduler, wake_all, with_current};
 
 use crate::seat::Seat;
 use crate::sys::Poller;
-use crate::time::{Clock, ClockError, ClockMode};
+use crate::time::{Clock, ClockError, ClockMode, Tick};
 
 /// Names the runtime that serves threads which are in none.
 pub type Fallback = fn() -> &'static Scheduler;
@@ -86,6 +86,11 @@ impl Driver for Reactor {
         } else {
             self.seats[seat].check(wakers);
         }
+    }
+
+    fn has_timer_within(&self, seat: usize, time: Duration) -> bool {
+        let next = self.seats[seat].timers.next();
+        next != Tick::NEVER && next <= self.clock.now().saturating_add(time)
     }
 
     fn unpark(&self, seat: usize) {

@@ -12,9 +12,9 @@ pub use tendu_executor::{
 };
 
 pub use self::join_set::JoinSet;
-pub use self::task_local::{AccessError, LocalKey};
 pub use self::spawn::{Builder, spawn, spawn_blocking, spawn_local};
 pub(crate) use self::spawn::{boxed_if_large, spawn_abandonable};
+pub use self::task_local::{AccessError, LocalKey};
 
 /// The budget that makes a task yield, even if all that it awaits is ready.
 ///

@@ -15,7 +15,10 @@ const ISOLATED: &str = "TENDU_ISOLATED_TEST";
 
 /// A multi-thread runtime.
 pub fn runtime(workers: usize) -> Runtime {
-    Builder::new_multi_thread().worker_threads(workers).build().unwrap()
+    Builder::new_multi_thread()
+        .worker_threads(workers)
+        .build()
+        .unwrap()
 }
 
 /// Runs `test` on a thread of its own, and fails if it hangs.
@@ -26,8 +29,14 @@ pub fn watchdog<T: Send + 'static>(test: impl FnOnce() -> T + Send + 'static) ->
         let _alive = alive;
         test()
     });
-    assert_ne!(ended.recv_timeout(PATIENCE), Err(RecvTimeoutError::Timeout), "the test hangs");
-    thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+    assert_ne!(
+        ended.recv_timeout(PATIENCE),
+        Err(RecvTimeoutError::Timeout),
+        "the test hangs"
+    );
+    thread
+        .join()
+        .unwrap_or_else(|payload| panic::resume_unwind(payload))
 }
 
 /// Runs `future` in the `block_on` of a new runtime, and shuts that down, under the watchdog.
@@ -77,8 +86,15 @@ pub fn isolated_with(
         .output()
         .unwrap();
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
-    assert!(output.status.success(), "{}\n{stdout}\n{stderr}", output.status);
-    assert!(stdout.contains("1 passed"), "no test is called {name}\n{stdout}");
+    assert!(
+        output.status.success(),
+        "{}\n{stdout}\n{stderr}",
+        output.status
+    );
+    assert!(
+        stdout.contains("1 passed"),
+        "no test is called {name}\n{stdout}"
+    );
     Some(output)
 }
 

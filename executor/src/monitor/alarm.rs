@@ -2,8 +2,12 @@
 //!
 //! The alarm is set whenever some seat is awake, and off otherwise, so an idle runtime has no
 //! periodic wake-up. Workers move it themselves, which is far cheaper than waking the monitor: one
-//! that wakes for a single event sets it and clears it again, and one that works alone keeps
-//! pushing it ahead. While several seats are awake it simply rings every [`TICK`].
+//! that works alone keeps pushing it ahead. While several seats are awake it simply rings.
+//!
+//! Even moving it is dear when it is the next thing due on that core, as the kernel then reprograms
+//! the hardware: doing so for each event tripled the CPU of a nearly idle service. So there are two
+//! periods. The alarm is [`TICK`] away while it has been *urged*, because a stall would delay
+//! something that is waiting or about to be due, and otherwise [`LAZY_TICK`] away.
 //!
 //! # Why no awake seat goes unwatched
 //!
@@ -18,21 +22,28 @@ use std::io;
 use std::time::Duration;
 
 use crate::idle::Idle;
-use crate::scheduler::MICROSECOND;
+use crate::scheduler::{MICROSECOND, MILLISECOND};
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sync::atomic::{AtomicU64, fence};
 use crate::sync::{Arc, Mutex};
 use crate::sys::Bell;
 
-/// The longest that the monitor sleeps while a seat is awake. It is most of the delay that a
-/// blocked poll causes, and each ring takes about ten microseconds from some core.
+/// The period while the alarm is urged. It is most of the delay that a blocked poll causes, and
+/// each ring takes 10 to 20 microseconds from some core.
 pub(super) const TICK: u64 = 700 * MICROSECOND;
+
+/// The period otherwise. Half of it is still beyond the kernel's own next tick at 250 Hz.
+pub(crate) const LAZY_TICK: u64 = 8 * MILLISECOND;
+
+/// How long one sign that a stall would be felt keeps the alarm urged.
+pub(crate) const URGE_FOR: u64 = 2 * TICK;
 
 const OFF: u64 = u64::MAX;
 
 pub(crate) struct Alarm {
     /// By the scheduler's clock. Changed only under the lock. In the past while the monitor is awake.
     deadline: AtomicU64,
+    urged_until: AtomicU64,
     /// Whether the monitor needs this ring for a reason of its own, so that it must not be put off.
     firm: Mutex<bool>,
     /// Gone once the monitor is, so that a handle which outlives the runtime holds no descriptor.
@@ -43,20 +54,44 @@ impl Alarm {
     pub(crate) fn new() -> io::Result<Self> {
         Ok(Self {
             deadline: AtomicU64::new(OFF),
+            urged_until: AtomicU64::new(0),
             firm: Mutex::new(false),
             bell: Mutex::new(Some(Arc::new(Bell::new()?))),
         })
     }
 
+    /// Chooses the short period for at least `time`. The next `keep_ahead` acts on it.
+    pub(crate) fn urge(&self, now: u64, time: u64) {
+        // Twice as long, so that the shared word is seldom written.
+        if self.urged_until.load(Relaxed) < now + time {
+            self.urged_until.fetch_max(now + 2 * time, Relaxed);
+        }
+    }
+
+    /// Whether the next ring comes with the short period, which takes no clock to tell.
+    pub(crate) fn is_urged(&self) -> bool {
+        self.urged_until.load(Relaxed) > self.deadline.load(Relaxed)
+    }
+
+    fn period(&self, now: u64) -> u64 {
+        if now < self.urged_until.load(Relaxed) {
+            TICK
+        } else {
+            LAZY_TICK
+        }
+    }
+
     /// Called by a worker when it wakes, and at its chores.
     pub(crate) fn keep_ahead(&self, now: u64, idle: &Idle) {
-        let too_late = || self.deadline.load(Relaxed) > now + 2 * TICK;
-        let needless = || self.deadline.load(Relaxed) < now + TICK / 3 && idle.awake() == 1;
+        let period = self.period(now);
+        let too_late = || self.deadline.load(Relaxed) > now + period + TICK;
+        let needless =
+            || self.deadline.load(Relaxed) < now + period / 2 - TICK / 4 && idle.awake() == 1;
         fence(SeqCst);
         if too_late() || needless() {
             let firm = self.firm.lock();
             if too_late() || !*firm && needless() {
-                self.set(now, TICK);
+                self.set(now, period);
             }
         }
     }
@@ -107,7 +142,7 @@ impl Alarm {
         if self.try_clear(idle) {
             wanted.inspect(|&delay| self.set(now, delay));
         } else {
-            self.set(now, wanted.unwrap_or(TICK).min(TICK));
+            self.set(now, wanted.unwrap_or(u64::MAX).min(self.period(now)));
         }
     }
 

@@ -20,8 +20,8 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{io, mem, thread};
 
-pub(crate) use self::alarm::Alarm;
 use self::alarm::TICK;
+pub(crate) use self::alarm::{Alarm, LAZY_TICK, URGE_FOR};
 use self::sighting::Sighting;
 use crate::scheduler::{MICROSECOND, MILLISECOND, nanos};
 use crate::watch::Watch;
@@ -37,11 +37,18 @@ const SOON: u64 = 60 * MICROSECOND;
 /// come together, and the spare may run straight into the next.
 const HURRY_FOR: u64 = 500 * MICROSECOND;
 
+/// A program that has stalled is likely to again, so the alarm stays urged for this long.
+const WARY_FOR: u64 = 5_000 * MILLISECOND;
+
 /// How often a thread that has lost its seat is looked at, to report it in time.
 const FOLLOW_EVERY: u64 = 5 * MILLISECOND;
 
 /// The CPU time after which a computing poll loses its seat.
 const PATIENCE: u64 = MILLISECOND;
+
+/// The same while computing polls keep ending by themselves within this time. Sharing the cores
+/// among such polls would only make them all later.
+const PATIENCE_IN_A_FLOOD: u64 = 10 * MILLISECOND;
 
 /// The same for a poll that keeps adding to its queue. Without a seat it would spawn more slowly,
 /// and it is offering those tasks to the other workers anyway.
@@ -59,6 +66,7 @@ pub(crate) fn start(scheduler: &Scheduler, report_after: Duration) -> io::Result
         report_after: nanos(report_after),
         sightings: HashMap::new(),
         hurry_until: 0,
+        flood_until: 0,
         computing: 0,
         next_look: None,
     };
@@ -75,6 +83,7 @@ struct Monitor {
     /// By the address of the thread's watch. An entry is dropped by the first look that skips it.
     sightings: HashMap<usize, Sighting>,
     hurry_until: u64,
+    flood_until: u64,
     /// How many threads without a seat are computing.
     computing: usize,
     /// How soon the current look wants the next.
@@ -128,10 +137,20 @@ impl Monitor {
                     .reporter
                     .notice(&scheduler, format!("cannot start a spare thread: {error}"));
                 self.serve(seat, &watch, true);
+                self.look_within(TICK);
             }
         }
+        earlier.values().for_each(|ended| self.note_end(ended, now));
         if now < self.hurry_until {
             self.look_within(SOON);
+        }
+    }
+
+    fn note_end(&mut self, poll: &Sighting, now: u64) {
+        if poll.kind() == StallKind::Computing
+            && (PATIENCE..PATIENCE_IN_A_FLOOD).contains(&poll.computed)
+        {
+            self.flood_until = now + 2 * PATIENCE_IN_A_FLOOD;
         }
     }
 
@@ -154,9 +173,10 @@ impl Monitor {
         watch.status.nudge();
         let mut sighting = self.observe(watch, earlier, now);
         if sighting.age > 0 && !self.scheduler.is_current_thread() {
+            self.look_within(TICK);
             let queue_len = watch.queue.len();
             let spawning = mem::replace(&mut sighting.queue_len, queue_len) < queue_len;
-            let due = sighting.is_blocked || sighting.computed >= self.patience(spawning);
+            let due = sighting.is_blocked || sighting.computed >= self.patience(spawning, now);
             if !(due && self.replace(watch, &sighting)) {
                 let shared = self.scheduler.shared();
                 let anyone_idle = (shared.idle.awake() as usize) < shared.seats.len();
@@ -176,6 +196,7 @@ impl Monitor {
         let mut sighting = match earlier {
             Some(same) if same.progress == progress => same,
             earlier => {
+                earlier.as_ref().inspect(|ended| self.note_end(ended, now));
                 let first = Sighting::new(progress, now, probe, watch.queue.len());
                 // A run of long polls that compute is not worth a second ring for each.
                 if !earlier.is_some_and(|earlier| first.computed_since(&earlier)) {
@@ -200,14 +221,14 @@ impl Monitor {
     }
 
     /// How much CPU time a poll may take before it loses its seat.
-    fn patience(&self, spawning: bool) -> u64 {
+    fn patience(&self, spawning: bool, now: u64) -> u64 {
         let rounds = self.computing / self.scheduler.shared().seats.len();
         let reluctance = (rounds + 1).saturating_sub(COMPUTING_PER_SEAT) as u64 * RELUCTANCE;
         reluctance
-            + if spawning {
-                PATIENCE_WITH_SPAWNER
-            } else {
-                PATIENCE
+            + match (spawning, now < self.flood_until) {
+                (true, _) => PATIENCE_WITH_SPAWNER,
+                (_, true) => PATIENCE_IN_A_FLOOD,
+                _ => PATIENCE,
             }
     }
 
@@ -232,10 +253,13 @@ impl Monitor {
         let _ = shared.crew.staff(&scheduler);
         if sighting.is_blocked {
             self.hurry_until = shared.now() + HURRY_FOR;
+            shared
+                .alarm
+                .as_ref()
+                .inspect(|alarm| alarm.urge(shared.now(), WARY_FOR));
         } else {
             self.computing += 1;
         }
-        self.look_within(TICK);
         true
     }
 

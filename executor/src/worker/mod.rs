@@ -18,11 +18,13 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use std::task::Waker;
+use std::time::Duration;
 
 use crossbeam_deque::Worker as Queue;
 
 use self::pace::Pace;
 use self::share::Sharing;
+use crate::monitor::{LAZY_TICK, URGE_FOR};
 use crate::scheduler::{MICROSECOND, Shared};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::Runnable;
@@ -51,6 +53,8 @@ pub(crate) struct Worker {
     /// Whether user code is running that may go on for long, as far as the worker can tell.
     mid_poll: Cell<bool>,
     turned_at: Cell<u64>,
+    /// Whether tasks have come from the driver or the injector since the alarm was last tended.
+    had_events: Cell<bool>,
     pace: Pace,
     sharing: Sharing,
     spinner: Cell<Spinner>,
@@ -67,6 +71,8 @@ impl Worker {
             countdown: Cell::new(1),
             mid_poll: Cell::new(false),
             turned_at: Cell::new(0),
+            had_events: Cell::new(false),
+
             pace: Pace::new(scheduler.is_current_thread()),
             sharing: Sharing::default(),
             spinner: Cell::default(),
@@ -217,10 +223,18 @@ impl Worker {
         self.keep_alarm_ahead(now);
     }
 
+    /// Called before running tasks. Urges the alarm if a stall in the next one would be felt.
     fn keep_alarm_ahead(&self, now: u64) {
-        if let Some(alarm) = &self.shared().alarm {
-            alarm.keep_ahead(now, &self.shared().idle);
+        let shared = self.shared();
+        let Some(alarm) = &shared.alarm else { return };
+        let events_wait = self.had_events.take() && self.queue.len() > 1;
+        let near = Duration::from_nanos(LAZY_TICK);
+        if events_wait
+            || !self.queue.is_empty() && shared.driver.has_timer_within(self.seat(), near)
+        {
+            alarm.urge(now, URGE_FOR);
         }
+        alarm.keep_ahead(now, &shared.idle);
     }
 
     /// Takes this seat's share of the injector, and says whether there was any.
@@ -239,7 +253,9 @@ impl Worker {
             .try_iter()
             .take(share)
             .map(|task| self.queue.push(task));
-        taken.count() > 0
+        let any = taken.count() > 0;
+        self.had_events.update(|had| had || any);
+        any
     }
 
     /// Queues the tasks whose timers are due or whose sockets are ready.
@@ -253,6 +269,8 @@ impl Worker {
 
     fn call_wakers(&self) {
         self.mid_poll.set(false);
-        wake_all(self.wakers.borrow_mut().drain(..));
+        let mut wakers = self.wakers.borrow_mut();
+        self.had_events.update(|had| had || !wakers.is_empty());
+        wake_all(wakers.drain(..));
     }
 }

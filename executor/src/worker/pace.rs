@@ -31,7 +31,7 @@ impl Pace {
         let (estimate, stride) = if repeatable {
             (0, MAX_STRIDE)
         } else {
-            (CHORES_EVERY, 1)
+            (LONG_POLL / 2, 1)
         };
         Self {
             estimate: estimate.into(),

@@ -50,7 +50,9 @@ impl Worker {
             self.turn(now);
         }
         self.call_wakers();
-        self.review_offer(now);
+        self.start_working(now);
+        // What the first poll spawns and arms decides how closely the second must be watched.
+        self.countdown.set(1);
         true
     }
 
