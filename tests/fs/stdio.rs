@@ -152,7 +152,7 @@ fn a_silent_stdin_does_not_keep_the_process_alive() {
         "stdio::a_silent_stdin_does_not_keep_the_process_alive",
         || {
             std::mem::forget(piped_stdin());
-            run(async |_| drop(timeout(MOMENT, stdin().read(&mut [0])).await.unwrap_err()));
+            run(async |_| assert!(timeout(MOMENT, stdin().read(&mut [0])).await.is_err()));
         },
     );
 }
