@@ -3,11 +3,8 @@
 //! Every [`Address`] is counted in its mailbox; a [`WeakAddress`] is not.
 
 use std::fmt;
-use std::future::poll_fn;
-use std::pin::Pin;
 
 use futures::channel::oneshot;
-use tendu_executor::coop::poll_budgeted;
 use tendu_executor::sync::Arc;
 
 use super::error::{AskError, SendError, TrySendError};
@@ -47,8 +44,7 @@ impl<M> Address<M> {
     /// If the future is dropped before it finishes, the message is dropped and was not sent.
     #[inline]
     pub fn send(&self, message: M) -> impl Future<Output = Result<(), SendError<M>>> {
-        let mut sending = self.mailbox.send(message);
-        poll_fn(move |cx| poll_budgeted(cx, |cx| Pin::new(&mut sending).poll(cx)))
+        self.mailbox.send(message)
     }
 
     /// Puts a message in the mailbox if there is room now. It needs no runtime, so any thread can

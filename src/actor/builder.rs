@@ -1,7 +1,6 @@
 //! An actor's settings, and the task that runs it.
 
 use std::future::poll_fn;
-use std::pin::pin;
 
 use super::inbox::Inbox;
 use super::{Actor, Address, WeakAddress};
@@ -117,11 +116,14 @@ impl Builder {
         let mut actor = make(address.downgrade());
         let run = async move {
             loop {
-                let Some(message) = poll_fn(|cx| inbox.poll_next(cx)).await else {
-                    return actor;
+                let message = match inbox.next_in_turn() {
+                    Some(message) => message,
+                    None => match poll_fn(|cx| inbox.poll_next(cx)).await {
+                        Some(message) => message,
+                        None => return actor,
+                    },
                 };
-                let mut handler = pin!(actor.handle(message));
-                poll_fn(|cx| inbox.poll_handler(handler.as_mut(), cx)).await;
+                inbox.handling(actor.handle(message)).await;
             }
         };
         (address, self.task.spawn(run))

@@ -9,6 +9,7 @@ use std::mem;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use pin_project_lite::pin_project;
 use tendu_executor::sync::Arc;
 use tendu_executor::{contain, wake_all};
 
@@ -43,34 +44,38 @@ impl<M> Inbox<M> {
         (inbox, mailbox)
     }
 
-    /// The next message, or `None` once the mailbox is empty and has no address.
+    /// The next message, if it is already taken and the turn is not over.
     #[inline]
-    pub(super) fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<M>> {
-        if self.left > 0
-            && let Some(message) = self.taken.pop_front()
-        {
-            self.left -= 1;
-            return Poll::Ready(Some(message));
+    pub(super) fn next_in_turn(&mut self) -> Option<M> {
+        if self.left == 0 || self.taken.is_empty() {
+            return None;
         }
-        self.poll_mailbox(cx)
+        self.left -= 1;
+        self.taken.pop_front()
     }
 
-    fn poll_mailbox(&mut self, cx: &mut Context<'_>) -> Poll<Option<M>> {
+    /// The next message, or `None` once the mailbox is empty and has no address.
+    pub(super) fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<M>> {
+        if let Some(message) = self.next_in_turn() {
+            return Poll::Ready(Some(message));
+        }
         let mut state = self.mailbox.state.lock();
-        if self.left > 0
-            && let Some(message) = state.queue.pop_front()
-        {
+        if self.left > 0 && !state.queue.is_empty() {
             self.left -= 1;
-            // An actor that gets one message at a time never allocates the second buffer.
-            if !state.queue.is_empty() {
-                mem::swap(&mut state.queue, &mut self.taken);
-            }
+            let message = if state.queue.len() == 1 {
+                // An actor that gets one message at a time never allocates the second buffer.
+                state.queue.pop()
+            } else {
+                let spare = Vec::from(mem::take(&mut self.taken));
+                self.taken = mem::replace(&mut state.queue, spare).into();
+                self.taken.pop_front()
+            };
             state.limit = self.size - self.taken.len();
             // The head of the line gets the new room before anybody else can.
             let woken = state.admit(|_| 1);
             drop(state);
             wake_all(woken);
-            return Poll::Ready(Some(message));
+            return Poll::Ready(message);
         }
 
         // The turn is over.
@@ -80,6 +85,7 @@ impl<M> Inbox<M> {
         let waiters = state.line.as_ref().is_some_and(|line| line.has_waiters());
         let busy = !self.taken.is_empty() || !state.queue.is_empty() || waiters && state.room() > 0;
         let mut poll = Poll::Pending;
+        let _unused; // Freed after the lock.
         if !busy {
             if self.mailbox.has_addresses() {
                 // The task's own waker, so no user code runs here.
@@ -88,29 +94,26 @@ impl<M> Inbox<M> {
                 poll = Poll::Ready(None);
             }
             state.line.take_if(|line| !waiters && line.reserved() == 0);
-            shrink(&mut state.queue);
-            shrink(&mut self.taken);
+            if is_large::<M>(state.queue.capacity()) {
+                _unused = mem::take(&mut state.queue);
+            }
         }
         drop(state);
         wake_all(woken);
         if busy {
             cx.waker().wake_by_ref();
+        } else if is_large::<M>(self.taken.capacity()) {
+            self.taken = VecDeque::new();
         }
         poll
     }
 
-    /// Polls the future of the actor's `handle`.
-    #[inline]
-    pub(super) fn poll_handler(
-        &mut self,
-        handler: Pin<&mut impl Future<Output = ()>>,
-        cx: &mut Context<'_>,
-    ) -> Poll<()> {
-        let poll = self.mailbox.as_actor(|| handler.poll(cx));
-        if poll.is_pending() {
-            self.pause();
+    /// Awaits the future of the actor's `handle`.
+    pub(super) fn handling<F>(&mut self, handler: F) -> Handling<'_, M, F> {
+        Handling {
+            inbox: self,
+            handler,
         }
-        poll
     }
 
     /// Ends the turn in the middle of a message. The handler may be waiting for any sender in
@@ -125,11 +128,34 @@ impl<M> Inbox<M> {
     }
 }
 
-/// Frees an empty buffer that is too large to keep.
-fn shrink<M>(buffer: &mut VecDeque<M>) {
-    if buffer.capacity() * size_of::<M>() > IDLE_BUFFER_BYTES {
-        *buffer = VecDeque::new();
+pin_project! {
+    /// Polls a handler as the actor. Unlike a `poll_fn`, it can be made to inline.
+    pub(super) struct Handling<'a, M, F> {
+        inbox: &'a mut Inbox<M>,
+        #[pin]
+        handler: F,
     }
+}
+
+impl<M, F: Future<Output = ()>> Future for Handling<'_, M, F> {
+    type Output = ();
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let this = self.project();
+        let acting = this.inbox.mailbox.act();
+        let poll = this.handler.poll(cx);
+        drop(acting);
+        if poll.is_pending() {
+            this.inbox.pause();
+        }
+        poll
+    }
+}
+
+/// Whether a buffer is too large for an idle actor to keep.
+fn is_large<M>(capacity: usize) -> bool {
+    size_of::<M>().saturating_mul(capacity) > IDLE_BUFFER_BYTES
 }
 
 impl<M> Drop for Inbox<M> {

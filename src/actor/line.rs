@@ -11,7 +11,7 @@
 //! per turn, and leaves the other places to whoever comes, usually those same senders with their
 //! next messages. [`Line::pace`] adapts the number to how many it takes to use the room.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::mem;
 use std::task::Waker;
 
@@ -88,7 +88,7 @@ impl<M> Line<M> {
     }
 
     /// Admits the first `count` waiters, for which the caller has room.
-    pub(super) fn admit(&mut self, count: usize, queue: &mut VecDeque<M>, woken: &mut Vec<Waker>) {
+    pub(super) fn admit(&mut self, count: usize, queue: &mut Vec<M>, woken: &mut Vec<Waker>) {
         for _ in 0..count {
             match self.waiters.pop_first() {
                 Some((_, Waiter::Sender(waker))) => {
@@ -97,7 +97,7 @@ impl<M> Line<M> {
                 }
                 Some((_, Waiter::Own(message))) => {
                     self.own -= 1;
-                    queue.push_back(message);
+                    queue.push(message);
                 }
                 None => break,
             }

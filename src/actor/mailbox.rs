@@ -20,17 +20,24 @@
 //! Messages are dropped, and senders' wakers cloned, called and dropped, outside the lock.
 
 use std::cell::Cell;
-use std::collections::VecDeque;
+use std::mem::MaybeUninit;
 use std::pin::Pin;
-use std::ptr;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
+use std::{mem, ptr};
 
-use tendu_executor::sync::Mutex;
+use tendu_executor::coop::poll_budgeted;
 use tendu_executor::sync::atomic::{AtomicUsize, Ordering};
+use tendu_executor::sync::{Mutex, MutexGuard};
 use tendu_executor::wake_all;
 
 use super::error::{SendError, TrySendError};
 use super::line::{Line, Ticket, Waiter};
+
+/// The most places that [`claim_ahead`] writes at once: what a sender's budget lets it fill.
+const CLAIM_MESSAGES: usize = 128;
+
+/// In bytes. A larger message spans enough cache lines for its own fetches to overlap.
+const CLAIM_SIZE_LIMIT: usize = 128;
 
 thread_local! {
     /// The mailbox of the actor whose `handle` this thread is polling. It is only compared.
@@ -44,7 +51,7 @@ pub(super) struct Mailbox<M> {
 }
 
 pub(super) struct State<M> {
-    pub(super) queue: VecDeque<M>,
+    pub(super) queue: Vec<M>,
     /// The size, less the messages that the actor had taken and not started when it last said.
     pub(super) limit: usize,
     /// Boxed, as most mailboxes are never full. It stays while any ticket is out.
@@ -75,19 +82,13 @@ impl<M> State<M> {
 
     /// Whether a message can be queued without a reserved place. Nothing passes the actor's own
     /// messages in the line, which keeps them in order.
+    #[inline]
     fn accepts(&self) -> bool {
-        self.room() > 0
-            && !self
-                .line
-                .as_ref()
-                .is_some_and(|line| line.has_own_messages())
-    }
-
-    /// Queues a message, and returns the waker to call once the lock is free.
-    #[must_use]
-    fn push(&mut self, message: M) -> Option<Waker> {
-        self.queue.push_back(message);
-        self.idle.take()
+        let own_in_line = self
+            .line
+            .as_ref()
+            .is_some_and(|line| line.has_own_messages());
+        !self.closed && !own_in_line && self.room() > 0
     }
 }
 
@@ -96,7 +97,7 @@ impl<M> Mailbox<M> {
     pub(super) fn new(size: usize) -> Self {
         Mailbox {
             state: Mutex::new(State {
-                queue: VecDeque::new(),
+                queue: Vec::new(),
                 limit: size,
                 line: None,
                 idle: None,
@@ -108,17 +109,15 @@ impl<M> Mailbox<M> {
 
     #[inline]
     pub(super) fn try_send(&self, message: M) -> Result<(), TrySendError<M>> {
-        let mut state = self.state.lock();
-        if state.closed {
-            return Err(TrySendError::Closed(message));
+        let state = self.state.lock();
+        if state.accepts() {
+            push(state, message);
+            Ok(())
+        } else if state.closed {
+            Err(TrySendError::Closed(message))
+        } else {
+            Err(TrySendError::Full(message))
         }
-        if !state.accepts() {
-            return Err(TrySendError::Full(message));
-        }
-        let actor = state.push(message);
-        drop(state);
-        wake(actor);
-        Ok(())
     }
 
     pub(super) fn send(&self, message: M) -> Sending<'_, M> {
@@ -146,8 +145,7 @@ impl<M> Mailbox<M> {
         if self.addresses.fetch_sub(1, Ordering::Release) == 1 {
             // The actor reads the count under the lock: it either sees zero, or has stored its
             // waker by the time this gets the lock.
-            let actor = self.state.lock().idle.take();
-            wake(actor);
+            wake_actor(self.state.lock());
         }
     }
 
@@ -155,18 +153,10 @@ impl<M> Mailbox<M> {
         self.addresses.load(Ordering::Acquire) > 0
     }
 
-    /// Runs `f` as this mailbox's actor.
+    /// Makes this thread count as the mailbox's actor until the result is dropped.
     #[inline]
-    pub(super) fn as_actor<R>(&self, f: impl FnOnce() -> R) -> R {
-        struct Restore(*const ());
-        impl Drop for Restore {
-            #[inline]
-            fn drop(&mut self) {
-                HANDLING.set(self.0);
-            }
-        }
-        let _restore = Restore(HANDLING.replace(ptr::from_ref(self).cast()));
-        f()
+    pub(super) fn act(&self) -> Acting {
+        Acting(HANDLING.replace(ptr::from_ref(self).cast()))
     }
 
     pub(super) fn caller_is_actor(&self) -> bool {
@@ -174,9 +164,46 @@ impl<M> Mailbox<M> {
     }
 }
 
-/// Wakes the actor. Its waker is its task's own, which does not panic.
-#[inline]
-fn wake(actor: Option<Waker>) {
+/// Holds the value of [`HANDLING`] to restore.
+pub(super) struct Acting(*const ());
+
+impl Drop for Acting {
+    #[inline]
+    fn drop(&mut self) {
+        HANDLING.set(self.0);
+    }
+}
+
+/// Queues a message for which there is room.
+#[inline(always)]
+fn push<M>(mut state: MutexGuard<'_, State<M>>, message: M) {
+    let len = state.queue.len();
+    if len > 1 && (len.is_power_of_two() || len.is_multiple_of(CLAIM_MESSAGES)) {
+        claim_ahead(&mut state.queue);
+    }
+    state.queue.push(message);
+    if state.idle.is_some() {
+        wake_actor(state);
+    }
+}
+
+/// Writes to the places that the next messages will take.
+///
+/// The actor may have last read them on another core. Unlocking waits for a send's write, so sends
+/// alone would fetch those cache lines one after another; here the fetches overlap.
+#[inline(never)]
+fn claim_ahead<M>(queue: &mut Vec<M>) {
+    if size_of::<M>() <= CLAIM_SIZE_LIMIT {
+        let count = queue.len().min(CLAIM_MESSAGES);
+        queue.reserve(count);
+        queue.spare_capacity_mut()[..count].fill_with(MaybeUninit::zeroed);
+    }
+}
+
+/// Frees the lock, and wakes the actor if it is idle. Its waker is its task's, and never panics.
+fn wake_actor<M>(mut state: MutexGuard<'_, State<M>>) {
+    let actor = state.idle.take();
+    drop(state);
     if let Some(actor) = actor {
         actor.wake();
     }
@@ -194,42 +221,55 @@ pub(super) struct Sending<'a, M> {
 impl<M> Unpin for Sending<'_, M> {}
 
 impl<M> Sending<'_, M> {
+    /// Ready once the message has gone or the mailbox is closed, which leaves it in place.
+    ///
+    /// The message is moved only once, and after the lock is taken. Passing it in and out by
+    /// value costs as much as the rest of a send, as the reads stall on the writes before them.
+    #[inline(always)]
+    fn poll_queued(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if self.ticket.is_none() {
+            let state = self.mailbox.state.lock();
+            if state.accepts() {
+                push(state, self.take_message());
+                return Poll::Ready(());
+            }
+        }
+        self.poll_in_line(cx)
+    }
+
+    #[inline(always)]
+    fn take_message(&mut self) -> M {
+        self.message.take().expect("polled after completion")
+    }
+
     #[cold]
-    fn poll_in_line(&mut self, message: M, cx: &mut Context<'_>) -> Poll<Result<(), SendError<M>>> {
+    fn poll_in_line(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         // Declared before the guard, so that it is dropped after it.
         let mut waker = cx.waker().clone();
         let mut state = self.mailbox.state.lock();
         if state.closed {
             self.ticket = None;
-            return Poll::Ready(Err(SendError(message)));
+            return Poll::Ready(());
         }
         if self.ticket.is_some() || !state.accepts() {
             let line = state.line.get_or_insert_default();
-            match self.ticket {
-                None if self.mailbox.caller_is_actor() => {
-                    line.join(Waiter::Own(message));
-                    return Poll::Ready(Ok(()));
+            let Some(ticket) = self.ticket else {
+                if self.mailbox.caller_is_actor() {
+                    line.join(Waiter::Own(self.take_message()));
+                    return Poll::Ready(());
                 }
-                None => {
-                    self.ticket = Some(line.join(Waiter::Sender(waker)));
-                    self.message = Some(message);
-                    return Poll::Pending;
-                }
-                Some(ticket) => {
-                    if let Some(stored) = line.waker(ticket) {
-                        std::mem::swap(stored, &mut waker);
-                        self.message = Some(message);
-                        return Poll::Pending;
-                    }
-                    line.leave(ticket);
-                    self.ticket = None;
-                }
+                self.ticket = Some(line.join(Waiter::Sender(waker)));
+                return Poll::Pending;
+            };
+            if let Some(stored) = line.waker(ticket) {
+                mem::swap(stored, &mut waker);
+                return Poll::Pending;
             }
+            line.leave(ticket);
+            self.ticket = None;
         }
-        let actor = state.push(message);
-        drop(state);
-        wake(actor);
-        Poll::Ready(Ok(()))
+        push(state, self.take_message());
+        Poll::Ready(())
     }
 
     #[cold]
@@ -252,21 +292,18 @@ impl<M> Sending<'_, M> {
 impl<M> Future for Sending<'_, M> {
     type Output = Result<(), SendError<M>>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let mut message = self.message.take().expect("polled after completion");
-        if self.ticket.is_none() {
-            match self.mailbox.try_send(message) {
-                Ok(()) => return Poll::Ready(Ok(())),
-                Err(refused) => message = refused.into_inner(),
-            }
-        }
-        self.poll_in_line(message, cx)
+        ready!(poll_budgeted(cx, |cx| self.poll_queued(cx)));
+        Poll::Ready(match self.message {
+            None => Ok(()),
+            Some(_) => Err(SendError(self.take_message())),
+        })
     }
 }
 
 impl<M> Drop for Sending<'_, M> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if let Some(ticket) = self.ticket {
             self.give_up(ticket);
