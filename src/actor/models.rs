@@ -46,7 +46,10 @@ fn sends_and_the_last_address_against_the_actor_going_idle() {
 
 #[test]
 fn a_cancelled_send_against_its_admission_passes_the_place_on() {
-    loom::model(|| {
+    // Three threads take half a minute without a bound.
+    let mut bounded = loom::model::Builder::new();
+    bounded.preemption_bound = Some(3);
+    bounded.check(|| {
         let (mut inbox, mailbox) = Inbox::new(1, 2);
         mailbox.try_send(1).unwrap();
         let mut cx = Context::from_waker(Waker::noop());
