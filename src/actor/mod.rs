@@ -86,4 +86,4 @@ pub fn spawn<A: Actor>(actor: A) -> (Address<A::Message>, JoinHandle<A>) {
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/tasks.md")]
-struct Manual;
+struct Guide;

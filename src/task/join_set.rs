@@ -122,6 +122,8 @@ impl<T: 'static> JoinSet<T> {
 
     /// Starts a task that need not be `Send` in the set.
     ///
+    /// If its runtime is dropped on another thread, the task is leaked and is never joined.
+    ///
     /// # Panics
     ///
     /// Where [`spawn_local`](super::spawn_local) does: outside a current-thread runtime.
