@@ -2,7 +2,6 @@ use std::io::Write;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use tendu::io::Async;
 use tendu::task::spawn_blocking;
 use tendu::time::{Instant, advance, pause, resume, sleep, sleep_until, timeout};
 
@@ -69,10 +68,13 @@ fn does_not_stop_at_a_cancelled_timer() {
 #[test]
 fn polls_sockets_before_it_jumps() {
     paused(async {
-        let (reader, mut writer) = std::io::pipe().unwrap();
-        let (reader, start) = (Async::new(reader).unwrap(), Instant::now());
-        writer.write_all(b"x").unwrap();
-        timeout(ms(1), reader.readable()).await.unwrap().unwrap();
+        let start = Instant::now();
+        // In some rounds the scheduler happens to poll first, which would hide a fault.
+        for _ in 0..200 {
+            let (reader, mut writer) = crate::readiness::pipe();
+            writer.write_all(b"x").unwrap();
+            timeout(ms(1), reader.readable()).await.unwrap().unwrap();
+        }
         assert_eq!(Instant::now(), start);
     });
 }

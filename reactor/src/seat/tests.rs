@@ -1,6 +1,7 @@
 //! A seat on a real poller. A wait that wrongly returns is counted, and one that wrongly sleeps
-//! is cut short by a distant timer.
+//! is cut short by a watchdog.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use super::*;
@@ -26,9 +27,17 @@ pub(crate) fn arm(seat: &Seat, after: Duration) -> Ticket {
 
 /// Waits once, and counts the wakers.
 pub(crate) fn wait(seat: &Seat) -> usize {
-    let (mut wakers, guard) = (Vec::new(), arm(seat, PATIENCE));
-    seat.wait(&[], &mut wakers);
-    assert!(seat.timers.cancel(guard).is_some(), "it overslept");
+    let (mut wakers, (waiting, ended)) = (Vec::new(), mpsc::channel::<()>());
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            if ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+                seat.unpark();
+                panic!("it overslept");
+            }
+        });
+        seat.wait(&[], &mut wakers);
+        drop(waiting);
+    });
     wakers.len()
 }
 
@@ -49,7 +58,7 @@ fn every_wake_up_has_a_timer_to_fire() {
 #[test]
 fn an_alarm_that_stays_for_a_cancelled_timer_hides_no_other() {
     let seat = &seats(1)[0];
-    for (cancelled, kept) in [(20, 22), (22, 20), (50_000, 1)] {
+    for (cancelled, kept) in [(20, 22), (22, 20), (500_000, 1)] {
         let ticket = arm(seat, Duration::from_millis(cancelled));
         seat.timers
             .watch(|next| seat.poller().unwrap().set_alarm(next));
