@@ -11,6 +11,13 @@ use loom::thread;
 
 use super::inbox::Inbox;
 
+/// For the models that would take tens of seconds with no bound on preemptions.
+fn bounded_model(model: fn()) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(4);
+    builder.check(model);
+}
+
 fn next<M>(inbox: &mut Inbox<M>) -> Option<M> {
     block_on(poll_fn(|cx| inbox.poll_next(cx)))
 }
@@ -31,7 +38,7 @@ fn a_send_against_the_close_is_refused_or_dropped() {
 
 #[test]
 fn sends_and_the_last_address_against_the_actor_going_idle() {
-    loom::model(|| {
+    bounded_model(|| {
         let (mut inbox, mailbox) = Inbox::new(1, 2);
         let sender = thread::spawn(move || {
             block_on(mailbox.send(1)).unwrap();
@@ -46,10 +53,7 @@ fn sends_and_the_last_address_against_the_actor_going_idle() {
 
 #[test]
 fn a_cancelled_send_against_its_admission_passes_the_place_on() {
-    // Three threads take half a minute without a bound.
-    let mut bounded = loom::model::Builder::new();
-    bounded.preemption_bound = Some(3);
-    bounded.check(|| {
+    bounded_model(|| {
         let (mut inbox, mailbox) = Inbox::new(1, 2);
         mailbox.try_send(1).unwrap();
         let mut cx = Context::from_waker(Waker::noop());
