@@ -14,17 +14,24 @@ use crate::scheduler::{MICROSECOND, MILLISECOND};
 use crate::seat::Seat;
 use crate::spin::Backoff;
 
-/// Stolen tasks that keep their thief busy for less than this each were not worth moving.
+/// Stolen tasks that end after less work than this each were not worth moving. Those that go on
+/// waiting are given the benefit of the doubt, as they are likely to wake on the thief again.
 const WORTH_STEALING: u64 = MICROSECOND;
 
-/// How long a declined offer stays closed. Finding out again costs the owner a few microseconds.
-const DECLINE_FOR: u64 = MILLISECOND;
+/// How long a declined offer stays closed at first. One bad theft may be only the dregs of good work.
+const FIRST_DECLINE: u64 = 8 * MICROSECOND;
+
+/// Each bad theft in a row doubles that up to this. Finding out again costs a few microseconds.
+const LONGEST_DECLINE: u64 = MILLISECOND;
 
 /// A poll that returns this soon after it offered a lone task could have run that task itself.
 const SOON_AFTER: u64 = 3 * MICROSECOND;
 
-/// The most tasks that one theft takes.
-const MAX_THEFT: usize = 128;
+/// The most tasks that one theft takes. One early, large theft keeps related tasks on one core.
+const MAX_THEFT: usize = 8192;
+
+/// The same after a bad theft: enough for a fair sample.
+const WARY_THEFT: usize = 32;
 
 /// A theft fails when the owner pops at the same time. An owner that wins this often is fast.
 const THEFT_ATTEMPTS: usize = 8;
@@ -38,12 +45,16 @@ pub(super) struct Sharing {
     /// Whether tasks were waiting behind the next one at the last chores.
     had_backlog: Cell<bool>,
     last_theft: Cell<Option<Theft>>,
+    /// For how long the last victim was declined, or 0 after a good theft.
+    declined_for: Cell<u64>,
 }
 
 #[derive(Clone, Copy)]
 struct Theft {
     victim: usize,
     tasks: u64,
+    /// The thief's count of finished tasks before it ran these.
+    finished: u64,
     at: u64,
 }
 
@@ -108,12 +119,18 @@ impl Worker {
     /// Called when the queue has run dry. Declines the last victim if its tasks were too short.
     pub(super) fn judge_theft(&self, now: u64) {
         self.sharing.had_backlog.set(false);
-        if let Some(theft) = self.sharing.last_theft.take()
-            && now - theft.at < theft.tasks * WORTH_STEALING
-        {
+        let Some(theft) = self.sharing.last_theft.take() else {
+            return;
+        };
+        let mostly_ended = 2 * (self.watch.finished.get() - theft.finished) > theft.tasks;
+        if mostly_ended && now - theft.at < theft.tasks * WORTH_STEALING {
+            let time = (2 * self.sharing.declined_for.get()).clamp(FIRST_DECLINE, LONGEST_DECLINE);
+            self.sharing.declined_for.set(time);
             self.shared().seats[theft.victim]
                 .offer
-                .decline_until(now + DECLINE_FOR);
+                .decline_until(now + time);
+        } else {
+            self.sharing.declined_for.set(0);
         }
     }
 
@@ -135,8 +152,13 @@ impl Worker {
         let Some(holder) = seat.holder() else {
             return false;
         };
-        let mut attempts = (0..THEFT_ATTEMPTS)
-            .map(|_| holder.queue.steal_batch_with_limit(&self.queue, MAX_THEFT));
+        let limit = if self.sharing.declined_for.get() == 0 {
+            MAX_THEFT
+        } else {
+            WARY_THEFT
+        };
+        let mut attempts =
+            (0..THEFT_ATTEMPTS).map(|_| holder.queue.steal_batch_with_limit(&self.queue, limit));
         let outcome = attempts.find(|outcome| !outcome.is_retry());
         if outcome.is_none() || holder.queue.is_empty() {
             // The owner opens it again if tasks go on waiting.
@@ -146,9 +168,12 @@ impl Worker {
         if stole {
             let (tasks, at) = (self.queue.len() as u64, self.shared().now());
             self.watch.steals.add(tasks);
-            self.sharing
-                .last_theft
-                .set(Some(Theft { victim, tasks, at }));
+            self.sharing.last_theft.set(Some(Theft {
+                victim,
+                tasks,
+                at,
+                finished: self.watch.finished.get(),
+            }));
         }
         stole
     }
