@@ -73,8 +73,8 @@ pub(super) fn recv_from<A: Address>(
     mut buf: impl BufMut,
     flags: RecvFlags,
 ) -> io::Result<(usize, A)> {
-    let flags = (flags - RecvFlags::TRUNC).bits().cast_signed();
-    // SAFETY: as in `recv`. Without `TRUNC` the count is that of the bytes stored.
+    let flags = (flags & RecvFlags::PEEK).bits().cast_signed();
+    // SAFETY: as in `recv`. With no flag but `PEEK`, the count is that of the bytes stored.
     let (count, sender) = unsafe {
         let space = buf.chunk_mut().as_uninit_slice_mut();
         let (count, sender) = socket.recv_from_with_flags(space, flags)?;
