@@ -200,8 +200,8 @@ impl<T: AsFd> Async<T> {
         self.0.poll_stream(cx, Direction::Read, len, op)
     }
 
-    /// A TCP write that takes a count below `len` to mean that the socket is full. `len` must not
-    /// be more than `op` really offers the kernel.
+    /// A stream write that takes a count below `len` to mean that the socket is full. `len` must
+    /// not be more than `op` really offers the kernel.
     #[inline]
     pub(crate) fn poll_write_stream(
         &self,

@@ -18,8 +18,9 @@ const MAX_SLICES: usize = 1024;
 
 /// A connected byte stream, or a half of one.
 pub(super) trait Stream {
-    /// Whether a short count can be evidence that the socket is drained or full. A Unix stream
-    /// also stops short at passed descriptors and credentials, with more bytes behind them.
+    /// Whether a short read can be evidence that the socket is drained. A Unix stream also stops
+    /// short at passed descriptors and credentials, with more bytes behind them, so it pays for
+    /// one more read. A short write means a full buffer in both families.
     const IS_TCP: bool;
 
     fn io(&self) -> &Async<Socket>;
@@ -70,20 +71,6 @@ fn poll_read<S: Stream>(
     }
 }
 
-#[inline]
-fn poll_write<S: Stream>(
-    stream: &S,
-    cx: &mut Context<'_>,
-    len: usize,
-    op: impl FnMut(&Socket) -> io::Result<usize>,
-) -> Poll<io::Result<usize>> {
-    if S::IS_TCP {
-        stream.io().poll_write_stream(cx, len, op)
-    } else {
-        stream.io().poll_write_with(cx, op)
-    }
-}
-
 // SAFETY: only the kernel writes to the buffer, and `recv_uninit` counts what it initialised.
 unsafe impl<S: Stream> RawRead for S {
     #[inline]
@@ -109,7 +96,8 @@ unsafe impl<S: Stream> RawRead for S {
 impl<S: Stream> RawWrite for S {
     #[inline]
     fn poll_write_bytes(&mut self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        poll_write(self, cx, buf.len(), |io| socket::send(io, buf))
+        self.io()
+            .poll_write_stream(cx, buf.len(), |io| socket::send(io, buf))
     }
 
     fn poll_write_slices(
@@ -117,7 +105,8 @@ impl<S: Stream> RawWrite for S {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        poll_write(self, cx, window(bufs).1, |io| send_slices(io, bufs))
+        self.io()
+            .poll_write_stream(cx, window(bufs).1, |io| send_slices(io, bufs))
     }
 
     fn poll_close_writes(&mut self, _cx: &mut Context<'_>) -> Poll<io::Result<()>> {
