@@ -20,6 +20,7 @@ impl Parker {
 
     /// Announces a sleep. Returns false if there is a notification, and the caller must not sleep.
     /// Either way, [`end`](Self::end) follows.
+    #[inline]
     pub(crate) fn begin(&self) -> bool {
         self.0
             .compare_exchange(AWAKE, PARKED, Ordering::Relaxed, Ordering::Relaxed)
@@ -28,6 +29,7 @@ impl Parker {
 
     /// Takes the notification, if there is one. Acquire: the caller goes on to look for the work
     /// that the notifier published.
+    #[inline]
     pub(crate) fn end(&self) -> bool {
         self.0.swap(AWAKE, Ordering::Acquire) == NOTIFIED
     }
@@ -38,6 +40,7 @@ impl Parker {
     }
 
     /// Leaves a notification. Returns true if the caller has to ring the poller.
+    #[inline]
     pub(crate) fn notify(&self) -> bool {
         self.0.swap(NOTIFIED, Ordering::Release) == PARKED
     }

@@ -69,10 +69,12 @@ impl Seat {
 
     /// Relaxed: the timers and the registry each keep the answer that counts under their lock, and
     /// they close later, so whoever was refused by them sees this too.
+    #[inline]
     pub(crate) fn is_closed(&self) -> bool {
         self.closed.load(Ordering::Relaxed)
     }
 
+    #[inline]
     pub(crate) fn shares_runtime_with(&self, other: &Seat) -> bool {
         Arc::ptr_eq(&self.clock, &other.clock)
     }
@@ -114,6 +116,7 @@ impl Seat {
         }
     }
 
+    #[inline]
     fn sleep(&self, turn: &mut Turn, earlier: &[Arc<Seat>]) {
         let sleep = || turn.poller.wait(&mut turn.events, true);
         if let Some(reading) = turn.meter.around(Tick::real_now, sleep) {
@@ -123,6 +126,7 @@ impl Seat {
     }
 
     /// Sets the alarm for the earliest deadline. Returns false if there is no reason to sleep.
+    #[inline]
     fn plan_sleep(&self, turn: &Turn, next: Tick) -> bool {
         match self.clock.to_real(next) {
             Some(alarm) => turn.poller.set_alarm(alarm),
@@ -153,6 +157,7 @@ impl Seat {
         wakers.len() > before
     }
 
+    #[inline]
     fn fire_due(&self, wakers: &mut Vec<Waker>) {
         let next = self.timers.next();
         if next != Tick::NEVER {

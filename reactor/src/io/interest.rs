@@ -29,46 +29,55 @@ impl Interest {
     pub(crate) const URGENT: Interest = Interest(1 << 3);
 
     /// Whether this includes [`READABLE`](Self::READABLE).
+    #[inline]
     pub const fn is_readable(self) -> bool {
         self.intersects(Interest::READABLE)
     }
 
     /// Whether this includes [`WRITABLE`](Self::WRITABLE).
+    #[inline]
     pub const fn is_writable(self) -> bool {
         self.intersects(Interest::WRITABLE)
     }
 
     /// Whether this includes [`ERROR`](Self::ERROR).
+    #[inline]
     pub const fn is_error(self) -> bool {
         self.intersects(Interest::ERROR)
     }
 
     /// Whether this includes [`PRIORITY`](Self::PRIORITY).
     #[cfg(any(target_os = "linux", target_os = "android"))]
+    #[inline]
     pub const fn is_priority(self) -> bool {
         self.intersects(Interest::URGENT)
     }
 
     /// Both interests: `|`, for use in constants.
     #[must_use = "this returns the sum and changes nothing"]
+    #[inline]
     pub const fn add(self, other: Interest) -> Interest {
         Interest(self.0 | other.0)
     }
 
     /// This interest without `other`, or `None` if nothing is left.
     #[must_use = "this returns the rest and changes nothing"]
+    #[inline]
     pub fn remove(self, other: Interest) -> Option<Interest> {
         Interest::from_bits(self.0 & !other.0)
     }
 
+    #[inline]
     pub(crate) const fn intersects(self, other: Interest) -> bool {
         self.0 & other.0 != 0
     }
 
+    #[inline]
     pub(crate) fn bits(self) -> u8 {
         self.0
     }
 
+    #[inline]
     pub(crate) fn from_bits(bits: u8) -> Option<Interest> {
         (bits != 0).then_some(Interest(bits))
     }
@@ -86,12 +95,14 @@ impl Interest {
 impl ops::BitOr for Interest {
     type Output = Interest;
 
+    #[inline]
     fn bitor(self, other: Interest) -> Interest {
         self.add(other)
     }
 }
 
 impl ops::BitOrAssign for Interest {
+    #[inline]
     fn bitor_assign(&mut self, other: Interest) {
         *self = *self | other;
     }

@@ -68,6 +68,7 @@ impl Placement {
 
     /// Prepares a wait from `here` on a descriptor that has a seat. Returns false if it has none
     /// that is open, and must [`settle`](Self::settle).
+    #[inline]
     pub(crate) fn renew(
         &mut self,
         watched: Watched<'_>,
@@ -96,6 +97,7 @@ impl Placement {
     }
 
     /// Counts a wait from `here`, and names the seat that the descriptor should move to, if any.
+    #[inline]
     fn better_seat<'a>(&mut self, here: Here<'a>) -> Option<&'a Arc<Seat>> {
         let home = &self.home.as_ref()?.seat;
         if !here.seat.shares_runtime_with(home) {

@@ -177,6 +177,7 @@ impl Readiness {
 
     /// Records an event, and takes the wakers of those who waited for it. If it left the poller
     /// `disarmed`, that is everyone.
+    #[inline]
     pub(crate) fn report(&self, ready: Ready, disarmed: bool, wakers: &mut Vec<Waker>) {
         self.update(|state| {
             state.ready |= ready;

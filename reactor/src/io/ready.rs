@@ -40,37 +40,44 @@ impl Ready {
     pub(crate) const URGENT: Ready = Ready(1 << 4);
 
     /// Whether it is ready for nothing.
+    #[inline]
     pub fn is_empty(self) -> bool {
         self == Ready::EMPTY
     }
 
     /// Whether a read would not wait, which includes the end of the input.
+    #[inline]
     pub fn is_readable(self) -> bool {
         self.intersects(Ready::READABLE | Ready::READ_CLOSED)
     }
 
     /// Whether a write would not wait, which includes one that fails because the output has ended.
+    #[inline]
     pub fn is_writable(self) -> bool {
         self.intersects(Ready::WRITABLE | Ready::WRITE_CLOSED)
     }
 
     /// Whether this includes [`READ_CLOSED`](Self::READ_CLOSED).
+    #[inline]
     pub fn is_read_closed(self) -> bool {
         self.intersects(Ready::READ_CLOSED)
     }
 
     /// Whether this includes [`WRITE_CLOSED`](Self::WRITE_CLOSED).
+    #[inline]
     pub fn is_write_closed(self) -> bool {
         self.intersects(Ready::WRITE_CLOSED)
     }
 
     /// Whether this includes [`PRIORITY`](Self::PRIORITY).
     #[cfg(any(target_os = "linux", target_os = "android"))]
+    #[inline]
     pub fn is_priority(self) -> bool {
         self.intersects(Ready::URGENT)
     }
 
     /// Whether this includes [`ERROR`](Self::ERROR).
+    #[inline]
     pub fn is_error(self) -> bool {
         self.intersects(Ready::ERROR)
     }

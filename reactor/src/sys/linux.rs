@@ -91,6 +91,7 @@ impl Poller {
     }
 
     /// An edge is reported once, so there is nothing to quieten.
+    #[inline]
     pub(crate) fn quieten(&self, _fd: RawFd, _ready: Ready) {}
 
     pub(crate) fn wait(&self, events: &mut Events, sleep: bool) {
@@ -109,6 +110,7 @@ impl Poller {
         }
     }
 
+    #[inline]
     pub(crate) fn set_alarm(&self, at: Tick) -> bool {
         let set_for = Tick(self.alarm_at.load(Ordering::Relaxed));
         if at == Tick::NEVER && set_for == Tick::NEVER {
@@ -181,6 +183,7 @@ impl Events {
         Events(Vec::new())
     }
 
+    #[inline]
     pub(crate) fn iter(&self) -> impl Iterator<Item = Event> {
         let events = self.0.iter().copied();
         events
@@ -193,6 +196,7 @@ impl Events {
 }
 
 /// A hang-up or an error counts as readiness both ways: the next operation reports it at once.
+#[inline]
 fn readiness(flags: EventFlags) -> Ready {
     let ended = EventFlags::HUP | EventFlags::ERR;
     Ready::READABLE.when(flags.intersects(EventFlags::IN | EventFlags::PRI | ended))

@@ -122,6 +122,7 @@ impl Clock {
         }
     }
 
+    #[inline]
     pub(crate) fn is_paused(&self) -> bool {
         self.is_altered() && matches!(*self.state.lock(), State::Paused { .. })
     }
@@ -132,6 +133,7 @@ impl Clock {
     }
 
     /// The OS's time at which this clock will show `tick`, or `None` while it is paused.
+    #[inline]
     pub(crate) fn to_real(&self, tick: Tick) -> Option<Tick> {
         if !self.is_altered() {
             return Some(tick);

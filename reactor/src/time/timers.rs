@@ -180,6 +180,7 @@ impl Timers {
 
     /// Lets the seat's holder set its alarm for the earliest deadline. If `set_alarm` returns true,
     /// the holder counts as asleep until [`unwatch`](Self::unwatch).
+    #[inline]
     pub(crate) fn watch(&self, set_alarm: impl FnOnce(Tick) -> bool) -> bool {
         let _wheel = self.wheel.lock();
         let asleep = set_alarm(self.next());
@@ -190,6 +191,7 @@ impl Timers {
     }
 
     /// Needs no lock: a timer that misses it causes one needless wake-up at worst.
+    #[inline]
     pub(crate) fn unwatch(&self) {
         self.alarm.set(Tick::MIN);
     }
