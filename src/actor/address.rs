@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use futures::channel::oneshot;
+use tendu_executor::contain;
 use tendu_executor::sync::Arc;
 
 use super::error::{AskError, SendError, TrySendError};
@@ -204,17 +204,19 @@ impl<M> fmt::Debug for WeakAddress<M> {
 ///
 /// The actor may answer at once, keep it for later, or pass it to another task. Dropping it
 /// gives the caller [`AskError::NoReply`].
+// The `oneshot` crate's channel takes a third of the atomic operations of the `futures` one.
 pub struct Reply<T>(oneshot::Sender<T>);
 
 impl<T> Reply<T> {
     /// Answers. If the caller has stopped waiting, the answer is dropped.
     pub fn send(self, answer: T) {
-        let _ = self.0.send(answer);
+        // The caller's waker is not the actor's code, so its panic must not end the actor.
+        contain(|| drop(self.0.send(answer)));
     }
 
     /// Whether the caller has stopped waiting, so that costly work for it can be skipped.
     pub fn is_closed(&self) -> bool {
-        self.0.is_canceled()
+        self.0.is_closed()
     }
 }
 

@@ -328,7 +328,7 @@ fn handles_are_send_and_sync_for_any_message_that_is_send() {
     fn send_and_sync<T: Send + Sync>() {}
     fn error<T: Error + Send + Sync>() {}
     struct NotDebug;
-    send_and_sync::<(Address<Cell<u8>>, WeakAddress<Cell<u8>>, Reply<Cell<u8>>)>();
+    send_and_sync::<(Address<Cell<u8>>, WeakAddress<Cell<u8>>, Reply<u8>)>();
     error::<SendError<NotDebug>>();
     error::<TrySendError<NotDebug>>();
     error::<AskError>();

@@ -169,13 +169,17 @@ fn the_latest_waker_is_woken_and_a_panicking_one_stops_nobody() {
         let (address, _) = recorder(2);
         fill(&address);
         let waker = Waker::from(Arc::new(Panics));
-        let mut cx = Context::from_waker(&waker);
         let (mut first, mut second) =
             (pin!(address.send(Record(1))), pin!(address.send(Record(2))));
-        assert_pending!(first.as_mut().poll(&mut cx));
-        assert_pending!(second.as_mut().poll(&mut cx));
+        assert_pending!(first.as_mut().poll(&mut Context::from_waker(&waker)));
+        assert_pending!(second.as_mut().poll(&mut Context::from_waker(&waker)));
         second.await.unwrap();
         first.await.unwrap();
+        let mut ask = pin!(address.ask(Count));
+        settle().await;
+        assert_pending!(ask.as_mut().poll(&mut Context::from_waker(&waker)));
+        settle().await;
+        assert_eq!(ask.await, Ok(4));
         assert_eq!(address.ask(Count).await, Ok(4));
     });
 }

@@ -144,13 +144,19 @@ async fn questions(callers: usize) -> Sample {
 }
 
 /// The first of a chain of actors.
-fn chain(actors: usize, mailbox: usize) -> Address<Message> {
-    let link = |next, _| Some(start(Counter { total: 1, next }, mailbox));
-    (0..actors).fold(None, link).unwrap()
+async fn chain(actors: usize, mailbox: usize) -> Address<Message> {
+    let mut next = None;
+    for index in 1..=actors {
+        next = Some(start(Counter { total: 1, next }, mailbox));
+        if index % 1000 == 0 {
+            rt::task::yield_now().await;
+        }
+    }
+    next.unwrap()
 }
 
 async fn ring(actors: usize) -> Sample {
-    let first = chain(actors, MAILBOX);
+    let first = chain(actors, MAILBOX).await;
     let mut laps = Laps::of(actors);
     while laps.again() {
         assert_eq!(get(&first).await, actors);
@@ -163,7 +169,7 @@ async fn idle(actors: usize) -> Sample {
     // smol's channel allocates its whole size at once, which a million could not afford.
     const SMALL_MAILBOX: usize = 8;
     let (before, meter) = (system::resident_bytes(), Meter::start());
-    let first = chain(actors, SMALL_MAILBOX);
+    let first = chain(actors, SMALL_MAILBOX).await;
     assert_eq!(get(&first).await, actors);
     let bytes = bytes_each(before, actors);
     meter.per(actors).figure(bytes, Unit::Bytes)
