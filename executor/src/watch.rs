@@ -131,6 +131,8 @@ pub(crate) struct Watch {
     pub(crate) seat: AtomicUsize,
     /// The far end of the thread's run queue.
     pub(crate) queue: Stealer<Runnable>,
+    /// The length of a current-thread run queue, which has no far end.
+    pub(crate) private_depth: Counter,
     /// What the running poll says it is doing, in place of its task's name.
     pub(crate) label: Mutex<Option<Arc<str>>>,
     pub(crate) probe: Mutex<Option<Probe>>,
@@ -151,6 +153,7 @@ impl Watch {
             busy_nanos: Counter::default(),
             seat: AtomicUsize::new(0),
             queue,
+            private_depth: Counter::default(),
             label: Mutex::default(),
             probe: Mutex::default(),
         }

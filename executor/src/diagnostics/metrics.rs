@@ -71,8 +71,10 @@ impl Scheduler {
     /// Takes a snapshot of the counters.
     pub fn metrics(&self) -> SchedulerMetrics {
         let shared = self.shared();
-        let depth =
-            |seat: &CachePadded<crate::seat::Seat>| seat.holder().map_or(0, |it| it.queue.len());
+        let depth = |seat: &CachePadded<crate::seat::Seat>| {
+            seat.holder()
+                .map_or(0, |it| it.queue.len() + it.private_depth.get() as usize)
+        };
         let (worker_queue_depths, stalls) = (
             shared.seats.iter().map(depth).collect(),
             shared.reporter.stalls(),

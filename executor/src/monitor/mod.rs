@@ -24,6 +24,7 @@ use self::alarm::TICK;
 pub(crate) use self::alarm::{Alarm, LAZY_TICK, URGE_FOR};
 use self::sighting::Sighting;
 use crate::scheduler::{MICROSECOND, MILLISECOND, nanos};
+use crate::spin::Backoff;
 use crate::watch::Watch;
 use crate::{Scheduler, StallKind, StallReport, context, shutdown, sys, wake_all};
 
@@ -67,6 +68,8 @@ pub(crate) fn start(scheduler: &Scheduler, report_after: Duration) -> io::Result
         sightings: HashMap::new(),
         hurry_until: 0,
         flood_until: 0,
+        second_looks: Backoff::default(),
+        is_second_look: false,
         computing: 0,
         next_look: None,
     };
@@ -84,6 +87,8 @@ struct Monitor {
     sightings: HashMap<usize, Sighting>,
     hurry_until: u64,
     flood_until: u64,
+    second_looks: Backoff,
+    is_second_look: bool,
     /// How many threads without a seat are computing.
     computing: usize,
     /// How soon the current look wants the next.
@@ -141,7 +146,18 @@ impl Monitor {
             }
         }
         earlier.values().for_each(|ended| self.note_end(ended, now));
-        if now < self.hurry_until {
+        self.plan_second_look(now);
+    }
+
+    /// Looks again soon at newly late workers, unless those keep turning out not to be blocked.
+    fn plan_second_look(&mut self, now: u64) {
+        let hurry = now < self.hurry_until;
+        if mem::take(&mut self.is_second_look) {
+            self.second_looks.record(hurry);
+        } else if !hurry && self.sightings.values().any(|sighting| sighting.age == 0) {
+            self.is_second_look = self.second_looks.due();
+        }
+        if hurry || self.is_second_look {
             self.look_within(SOON);
         }
     }
@@ -197,12 +213,7 @@ impl Monitor {
             Some(same) if same.progress == progress => same,
             earlier => {
                 earlier.as_ref().inspect(|ended| self.note_end(ended, now));
-                let first = Sighting::new(progress, now, probe, watch.queue.len());
-                // A run of long polls that compute is not worth a second ring for each.
-                if !earlier.is_some_and(|earlier| first.computed_since(&earlier)) {
-                    self.look_within(SOON);
-                }
-                return first;
+                return Sighting::new(progress, now, probe, watch.queue.len());
             }
         };
         sighting.update(now, probe);

@@ -53,11 +53,6 @@ impl Sighting {
         }
     }
 
-    /// Whether the thread was on a core for most of the time between `earlier` and this sighting.
-    pub(super) fn computed_since(&self, earlier: &Self) -> bool {
-        2 * self.cpu_clock.saturating_sub(earlier.cpu_clock) > self.seen_at - earlier.seen_at
-    }
-
     /// Takes another look at the same poll.
     pub(super) fn update(&mut self, now: u64, probe: Probe) {
         let gap = (now - self.seen_at).min(LONGEST_GAP);

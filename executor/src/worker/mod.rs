@@ -11,6 +11,7 @@
 //! first-in, first-out queue, so every ready task, timer and socket gets its turn.
 
 mod pace;
+mod queue;
 mod rest;
 mod share;
 
@@ -20,9 +21,8 @@ use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use std::task::Waker;
 use std::time::Duration;
 
-use crossbeam_deque::Worker as Queue;
-
 use self::pace::Pace;
+use self::queue::Queue;
 use self::share::Sharing;
 use crate::monitor::{LAZY_TICK, URGE_FOR};
 use crate::scheduler::{MICROSECOND, Shared};
@@ -47,7 +47,7 @@ pub(crate) enum Arrival {
 pub(crate) struct Worker {
     pub(crate) scheduler: Scheduler,
     pub(crate) watch: Arc<Watch>,
-    queue: Queue<Runnable>,
+    queue: Queue,
     /// Polls left until the next chores.
     countdown: Cell<u32>,
     /// Whether user code is running that may go on for long, as far as the worker can tell.
@@ -64,7 +64,7 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub(crate) fn new(scheduler: Scheduler) -> Self {
-        let queue = Queue::new_fifo();
+        let queue = Queue::new(scheduler.is_current_thread());
         Self {
             watch: Arc::new(Watch::new(queue.stealer())),
             queue,
@@ -72,7 +72,6 @@ impl Worker {
             mid_poll: Cell::new(false),
             turned_at: Cell::new(0),
             had_events: Cell::new(false),
-
             pace: Pace::new(scheduler.is_current_thread()),
             sharing: Sharing::default(),
             spinner: Cell::default(),
@@ -104,9 +103,18 @@ impl Worker {
         compiler_fence(SeqCst);
         if self.watch.status.is_unseated() {
             self.pass_on_queue();
+        } else if self.queue.private_len().is_some() {
+            self.publish_queue_depth();
         } else if self.mid_poll.get() && arrival != Arrival::Yielded {
             self.consider_offer(arrival);
         }
+    }
+
+    #[inline]
+    fn publish_queue_depth(&self) {
+        self.queue
+            .private_len()
+            .inspect(|&len| self.watch.private_depth.set(len as u64));
     }
 
     /// Counts a task as finished. Whatever is woken from here on waits for no user code.
@@ -169,7 +177,9 @@ impl Worker {
     /// Polls the next task in the queue, if any, and says whether the seat is still held.
     #[inline]
     pub(crate) fn run_next(&self) -> Option<bool> {
-        self.queue.pop().map(|task| self.poll(task))
+        let task = self.queue.pop()?;
+        self.publish_queue_depth();
+        Some(self.poll(task))
     }
 
     #[inline(always)]

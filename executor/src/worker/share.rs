@@ -14,7 +14,7 @@ use crate::scheduler::{MICROSECOND, MILLISECOND};
 use crate::seat::Seat;
 use crate::spin::Backoff;
 
-/// Stolen tasks that end after less work than this each were not worth moving. Those that go on
+/// Stolen tasks that end in one poll, after less work than this each were not worth moving. Those that go on
 /// waiting are given the benefit of the doubt, as they are likely to wake on the thief again.
 const WORTH_STEALING: u64 = MICROSECOND;
 
@@ -53,8 +53,9 @@ pub(super) struct Sharing {
 struct Theft {
     victim: usize,
     tasks: u64,
-    /// The thief's count of finished tasks before it ran these.
+    /// The thief's counts before it ran these.
     finished: u64,
+    steps: u64,
     at: u64,
 }
 
@@ -123,7 +124,8 @@ impl Worker {
             return;
         };
         let mostly_ended = 2 * (self.watch.finished.get() - theft.finished) > theft.tasks;
-        if mostly_ended && now - theft.at < theft.tasks * WORTH_STEALING {
+        let polled_once = (self.watch.steps.get() - theft.steps) / 2 < 2 * theft.tasks;
+        if mostly_ended && polled_once && now - theft.at < theft.tasks * WORTH_STEALING {
             let time = (2 * self.sharing.declined_for.get()).clamp(FIRST_DECLINE, LONGEST_DECLINE);
             self.sharing.declined_for.set(time);
             self.shared().seats[theft.victim]
@@ -157,8 +159,11 @@ impl Worker {
         } else {
             WARY_THEFT
         };
-        let mut attempts =
-            (0..THEFT_ATTEMPTS).map(|_| holder.queue.steal_batch_with_limit(&self.queue, limit));
+        let mut attempts = (0..THEFT_ATTEMPTS).map(|_| {
+            holder
+                .queue
+                .steal_batch_with_limit(&self.queue.stealable, limit)
+        });
         let outcome = attempts.find(|outcome| !outcome.is_retry());
         if outcome.is_none() || holder.queue.is_empty() {
             // The owner opens it again if tasks go on waiting.
@@ -173,6 +178,7 @@ impl Worker {
                 tasks,
                 at,
                 finished: self.watch.finished.get(),
+                steps: self.watch.steps.get(),
             }));
         }
         stole
