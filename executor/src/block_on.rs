@@ -3,74 +3,12 @@
 use std::cell::Cell;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
+use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
-use crate::sync::Mutex;
+use crate::signal::Signal;
 use crate::worker::Worker;
 use crate::{Scheduler, Spinner, context, coop};
-
-const AWAKE: u8 = 0;
-const WOKEN: u8 = 1;
-const PARKED: u8 = 2;
-/// Asleep in the driver of a current-thread scheduler.
-const IN_DRIVER: u8 = 3;
-
-/// The waker of a `block_on`.
-///
-/// The sleeper changes *awake* to the way in which it will sleep, and a waker swaps in *woken*. If
-/// the waker is first, the sleeper's change fails; if not, the waker learns whom to unpark.
-pub(crate) struct Signal {
-    state: AtomicU8,
-    thread: Thread,
-    /// The scheduler whose seat the thread holds.
-    pub(crate) driving: Mutex<Option<Scheduler>>,
-}
-
-impl Signal {
-    #[inline]
-    pub(crate) fn is_woken(&self) -> bool {
-        self.state.load(Acquire) == WOKEN
-    }
-
-    /// Takes the wake, if any. The caller then looks at everything that it could have been for.
-    #[inline]
-    pub(crate) fn reset(&self) {
-        if self.is_woken() {
-            self.state.swap(AWAKE, AcqRel);
-        }
-    }
-
-    /// Announces a sleep in the driver, unless there has been a wake.
-    pub(crate) fn sleep_in_driver(&self) -> bool {
-        self.state
-            .compare_exchange(AWAKE, IN_DRIVER, AcqRel, Acquire)
-            .is_ok()
-    }
-
-    pub(crate) fn wake_from_driver(&self) {
-        let _ = self
-            .state
-            .compare_exchange(IN_DRIVER, AWAKE, Relaxed, Relaxed);
-    }
-}
-
-impl Wake for Signal {
-    fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        match self.state.swap(WOKEN, AcqRel) {
-            PARKED => self.thread.unpark(),
-            IN_DRIVER => self.driving.lock().iter().for_each(Scheduler::unpark_all),
-            _ => {}
-        }
-    }
-}
 
 /// What a thread needs for a `block_on`. It is kept for the next one.
 pub(crate) struct Caller {
@@ -86,11 +24,7 @@ thread_local! {
 
 impl Caller {
     fn new() -> Self {
-        let signal = Arc::new(Signal {
-            state: AtomicU8::new(AWAKE),
-            thread: thread::current(),
-            driving: Mutex::default(),
-        });
+        let signal = Arc::new(Signal::new());
         Self {
             waker: signal.clone().into(),
             signal,
@@ -111,12 +45,7 @@ impl Caller {
             return;
         }
         let start = Instant::now();
-        let _ = signal
-            .state
-            .compare_exchange(AWAKE, PARKED, AcqRel, Acquire);
-        while !signal.is_woken() {
-            thread::park();
-        }
+        signal.park();
         self.spinner.slept(start.elapsed());
     }
 }

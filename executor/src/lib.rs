@@ -16,7 +16,7 @@
 //! | `idle` | Which seats sleep, and who wakes them |
 //! | `crew` | The threads, and moving a seat between them |
 //! | `monitor` | Finding the polls that do not return |
-//! | `block_on`, `current_thread` | Futures that run on the caller's thread |
+//! | `block_on`, `signal`, `current_thread` | Futures that run on the caller's thread |
 //! | `shutdown` | Dropping every task once |
 //! | `diagnostics` | Stall reports, metrics and the dump |
 //!
@@ -37,11 +37,14 @@ mod current_thread;
 mod diagnostics;
 mod driver;
 mod idle;
+#[cfg(all(test, tendu_loom))]
+mod models;
 mod monitor;
 mod panics;
 mod scheduler;
 mod seat;
 mod shutdown;
+mod signal;
 mod spin;
 pub mod sync;
 mod sys;

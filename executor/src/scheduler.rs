@@ -293,10 +293,8 @@ impl Shared {
         if self.idle.all_busy() {
             self.urge_alarm();
         }
-        // After the fence in `wake_a_seat`, which pairs with the one in `close`.
-        if self.shutdown.has_begun() {
-            self.shutdown.announce();
-        }
+        // After the fence in `wake_a_seat`.
+        self.shutdown.announce_if_begun();
         None
     }
 

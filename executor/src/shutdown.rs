@@ -54,10 +54,8 @@ impl Shutdown {
     }
 
     /// Says whether this call was the first.
-    fn begin(&self) -> bool {
-        let first = !self.begun.swap(true, AcqRel);
-        fence(SeqCst);
-        first
+    pub(crate) fn begin(&self) -> bool {
+        !self.begun.swap(true, AcqRel)
     }
 
     #[inline]
@@ -70,6 +68,40 @@ impl Shutdown {
         if !mem::replace(&mut self.state.lock().news, true) {
             self.changed.notify_all();
         }
+    }
+
+    /// Called after queueing a task and then fencing.
+    #[inline]
+    pub(crate) fn announce_if_begun(&self) {
+        if self.has_begun() {
+            self.announce();
+        }
+    }
+
+    /// Calls `drain` after each announcement until `is_over`, and once more after `close_queue`.
+    ///
+    /// The caller has seen that shutdown has begun. If a pusher's fence comes before the one here,
+    /// `drain` finds its task; if after, the pusher sees the shutdown and announces the task.
+    pub(crate) fn drain_to_the_end(
+        &self,
+        drain: impl Fn(),
+        is_over: impl Fn() -> bool,
+        close_queue: impl FnOnce(),
+        on_long_wait: impl Fn(Duration),
+    ) {
+        fence(SeqCst);
+        let (start, mut next_notice) = (Instant::now(), FIRST_NOTICE);
+        drain();
+        while !is_over() {
+            self.await_news(next_notice.saturating_sub(start.elapsed()));
+            if start.elapsed() >= next_notice {
+                on_long_wait(next_notice);
+                next_notice *= 2;
+            }
+            drain();
+        }
+        close_queue();
+        drain();
     }
 
     /// Waits for an announcement, for at most `timeout`.
@@ -149,24 +181,13 @@ pub(crate) fn finish(scheduler: &Scheduler, foreign: bool) {
             shared.driver.shut_down(&mut wakers);
             wake_all(wakers);
 
-            let (start, mut next_notice) = (Instant::now(), FIRST_NOTICE);
-            loop {
-                drain();
+            shared.shutdown.drain_to_the_end(
+                drain,
                 // In this order, since a thread that is still here could register a task.
-                let threads = shared.crew.roster().threads;
-                if threads == 0 && shared.registry.is_empty() {
-                    break;
-                }
-                shared
-                    .shutdown
-                    .await_news(next_notice.saturating_sub(start.elapsed()));
-                if start.elapsed() >= next_notice {
-                    diagnostics::explain_slow_shutdown(scheduler, next_notice);
-                    next_notice *= 2;
-                }
-            }
-            shared.injector.close();
-            drain();
+                || shared.crew.roster().threads == 0 && shared.registry.is_empty(),
+                || _ = shared.injector.close(),
+                |waited| diagnostics::explain_slow_shutdown(scheduler, waited),
+            );
             shared.crew.join();
             shared.reporter.stop();
         });

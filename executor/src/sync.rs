@@ -12,6 +12,11 @@ use loom::sync as base;
 #[cfg(not(tendu_loom))]
 use std::sync as base;
 
+#[cfg(tendu_loom)]
+pub(crate) use loom::thread;
+#[cfg(not(tendu_loom))]
+pub(crate) use std::thread;
+
 pub use base::{MutexGuard, atomic};
 pub use std::sync::Arc;
 

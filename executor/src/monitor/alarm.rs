@@ -171,3 +171,6 @@ impl Alarm {
         *self.bell.lock() = None;
     }
 }
+
+#[cfg(all(test, tendu_loom))]
+mod models;

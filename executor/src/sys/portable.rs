@@ -26,6 +26,11 @@ impl Bell {
         }
     }
 
+    #[cfg(all(test, tendu_loom))]
+    pub(crate) fn is_set(&self) -> bool {
+        self.deadline.lock().is_some()
+    }
+
     /// Waits for the ring.
     pub(crate) fn wait(&self) {
         let mut deadline = self.deadline.lock();

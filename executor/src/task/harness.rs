@@ -57,7 +57,7 @@ pub(crate) unsafe fn allocate_unchecked<F: Future + 'static>(
 
 /// Drops a task's future, here and now.
 pub(crate) fn cancel(runnable: Runnable) {
-    runnable.metadata().abort();
+    runnable.metadata().abort(|| {});
     runnable.run();
 }
 

@@ -3,9 +3,14 @@
 use std::panic::Location;
 use std::ptr::NonNull;
 // A task is made on one thread and run on others, always through `async-task`'s own atomics, which
-// loom cannot see. So these are the standard library's in every build.
+// loom cannot see. So these are the standard library's, but for the abort flag in its own model.
+#[cfg(not(all(test, tendu_loom)))]
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32};
+
+#[cfg(all(test, tendu_loom))]
+use loom::sync::atomic::AtomicBool;
 
 use super::Id;
 use super::registry::Key;
@@ -70,9 +75,10 @@ impl Meta {
             .store(self.traits.load(Relaxed) | traits.0, Release);
     }
 
-    /// Makes the next poll drop the future. The wake that follows publishes the flag.
-    pub(crate) fn abort(&self) {
+    /// Makes the next poll drop the future. `wake` brings that poll about, and publishes the flag.
+    pub(crate) fn abort(&self, wake: impl FnOnce()) {
         self.aborted.store(true, Relaxed);
+        wake();
     }
 
     #[inline]

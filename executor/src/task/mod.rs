@@ -10,6 +10,8 @@ mod id;
 mod job;
 mod join;
 mod meta;
+#[cfg(all(test, tendu_loom))]
+mod models;
 mod raw;
 mod registry;
 

@@ -91,8 +91,7 @@ impl TaskRef {
 
     /// Has the task polled once more, to drop its future.
     pub(super) fn abort(&self) {
-        self.meta().abort();
-        self.waker().wake_by_ref();
+        self.meta().abort(|| self.waker().wake_by_ref());
     }
 }
 

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use super::Worker;
-use crate::block_on::Signal;
+use crate::signal::Signal;
 use crate::spin::spin_until;
 
 impl Worker {
