@@ -66,10 +66,8 @@ fn a_leak_comes_first_and_fits_on_a_screen() {
     let runtime = one_thread();
     let line = runtime.block_on(async {
         task::Builder::new().name("two\nlines").spawn(keep(()));
-        let (_, line) = (
-            (0..20_000).for_each(|_| _ = tendu::spawn(keep(()))),
-            line!(),
-        );
+        let (leak, line) = (|_| _ = tendu::spawn(keep(())), line!());
+        (0..20_000).for_each(leak);
         tendu::spawn(async {}).await.unwrap();
         line
     });
