@@ -52,7 +52,7 @@ pub fn resume() {
 /// first, and yields once.
 ///
 /// The clock moves in one step, so a task that sleeps in a loop wakes once. To let everything
-/// happen that would in that time, [`sleep`](super::sleep) instead.
+/// happen that would in that time, [`sleep`](super::sleep()) instead.
 ///
 /// ```
 /// use tendu::time::{self, Duration};

@@ -2,7 +2,7 @@
 
 use std::{error, fmt, io};
 
-/// The deadline of a [`timeout`](super::timeout) passed before its future finished.
+/// The deadline of a [`timeout`](super::timeout()) passed before its future finished.
 ///
 /// It converts to an [`io::Error`] of the kind `TimedOut`, so `?` works on it in I/O code.
 #[derive(Clone, Debug, PartialEq, Eq)]
