@@ -2,7 +2,7 @@
 //!
 //! A pool thread stays inside a runtime from one job to the next, and puts off dropping the jobs'
 //! references to it, so that the runtime's reference count does not cross between cores with every
-//! job. **Invariant:** a sleeping thread refers to no runtime.
+//! job. **Invariant:** a sleeping thread of a named pool refers to no runtime.
 
 use std::cell::Cell;
 use std::panic::Location;
@@ -149,9 +149,10 @@ impl Context {
         }
         self.exit();
         let posts = &Ledger::of(scheduler).posts;
-        posts
-            .lock()
-            .insert(thread::current().id(), self.post.clone());
+        posts.lock().insert(
+            thread::current().id(),
+            (self.post.clone(), scheduler.clone()),
+        );
         self.inside = Some(Inside {
             _guard: scheduler.enter(),
             scheduler: scheduler.clone(),

@@ -13,7 +13,7 @@ use std::{io, iter, mem};
 
 use concurrent_queue::ConcurrentQueue;
 use tendu_executor::sync::Mutex;
-use tendu_executor::{ThreadConfig, notice};
+use tendu_executor::{Scheduler, ThreadConfig, notice};
 
 use crate::context::Context;
 use crate::metrics::{Counters, PoolMetrics};
@@ -38,10 +38,12 @@ pub(crate) trait Service: Send + Sync + Sized + 'static {
     fn thread_gone(&self) {}
 
     /// Sees to it that the queued jobs get a thread. It may run user code, so hold no lock.
-    fn staff(self: &Arc<Self>) {
+    ///
+    /// A new thread lives inside `home`, hooks included. Only the offload pool has one.
+    fn staff(self: &Arc<Self>, home: Option<&Scheduler>) {
         let crew = self.crew();
         while let Some(member) = crew.roster.call(&crew.queue) {
-            let Err(cause) = crew.start(self.clone(), member) else {
+            let Err(cause) = crew.start(self.clone(), member, home) else {
                 return;
             };
             // The refused thread is still counted, and until it is not, no other can start.
@@ -119,21 +121,28 @@ impl<J> Crew<J> {
         }
     }
 
-    fn start<S: Service>(&self, service: Arc<S>, member: Member) -> io::Result<()> {
+    fn start<S: Service>(
+        &self,
+        service: Arc<S>,
+        member: Member,
+        home: Option<&Scheduler>,
+    ) -> io::Result<()> {
         let mut thread = PoolThread {
             service,
             member,
-            name: self.name.clone(),
+            home: home.cloned(),
         };
         // The thread takes no job until its handle can be found, by itself or by a shutdown.
         let registered = Arc::new(OnceLock::new());
         let go_ahead = registered.clone();
-        let handle = self.config.spawn(self.name.as_deref(), move || {
-            go_ahead.wait();
-            S::serve(&mut thread);
-            thread.service.thread_gone();
-            thread.service.crew().retire_handle();
-        })?;
+        let handle = self
+            .config
+            .spawn_inside(home.cloned(), self.name.as_deref(), move || {
+                go_ahead.wait();
+                S::serve(&mut thread);
+                thread.service.thread_gone();
+                thread.service.crew().retire_handle();
+            })?;
         let id = handle.thread().id();
         self.handles.lock().serving.insert(id, handle);
         registered.get_or_init(|| ());
@@ -217,19 +226,19 @@ impl<J> Crew<J> {
 pub(crate) struct PoolThread<S> {
     pub(crate) service: Arc<S>,
     member: Member,
-    name: Option<Arc<str>>,
+    home: Option<Scheduler>,
 }
 
 impl<S: Service> PoolThread<S> {
     pub(crate) fn context(&self) -> Context {
-        Context::new(self.name.clone())
+        Context::new(self.service.crew().name.clone())
     }
 
     /// Waits for a job. After `None`, clean up and ask to [`PoolThread::leave`].
     pub(crate) fn next(&mut self, context: &mut Context) -> Option<S::Job> {
         let crew = self.service.crew();
         let job = crew.roster.next(&mut self.member, &crew.queue, context)?;
-        self.service.staff();
+        self.service.staff(self.home.as_ref());
         Some(job)
     }
 

@@ -63,7 +63,7 @@ pub(crate) struct Ledger {
     closed: AtomicBool,
     clock_watches: AtomicBool,
     /// The pool threads that are inside this runtime. Also the lock that goes with `settled`.
-    pub(crate) posts: Mutex<HashMap<ThreadId, Arc<Post>>>,
+    pub(crate) posts: Mutex<HashMap<ThreadId, (Arc<Post>, Scheduler)>>,
     settled: Condvar,
 }
 
@@ -121,7 +121,7 @@ impl Ledger {
                 drop(self.settled.wait_timeout(posts, until - now));
                 continue;
             }
-            let running = describe(posts.values());
+            let running = describe(posts.values().map(|(post, _)| post));
             drop(posts);
             notice(format_args!(
                 "shutdown has waited {} s for {jobs} blocking job(s){running}. Make them end, or \

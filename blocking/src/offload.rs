@@ -24,7 +24,8 @@ use crate::trace::{self, CallersSpan};
 
 /// A runtime's pool for `spawn_blocking`, and its count of the jobs that it has in any pool.
 ///
-/// It must be among the extensions of the runtime's [`Scheduler`].
+/// It must be the extension of the runtime's [`Scheduler`]. Only its threads refer back to that, and
+/// they end after the keep-alive or [`Offload::close`].
 #[derive(Clone)]
 pub struct Offload(Arc<Shared>);
 
@@ -112,7 +113,7 @@ fn submit(scheduler: &Scheduler, job: Job, awaited: bool) {
     }
     let since = Instant::now();
     shared.crew.push(Queued { job, ticket, since });
-    shared.staff();
+    shared.staff(Some(scheduler));
 }
 
 impl Shared {
@@ -194,12 +195,12 @@ impl Offload {
         ledger.close();
         crew.close();
         let posts = ledger.posts.lock().clone();
-        for (thread, post) in posts {
+        for (thread, (post, scheduler)) in posts {
             if post.abandon() {
                 crew.write_off(thread);
+                self.0.staff(Some(&scheduler));
             }
         }
-        self.0.staff();
     }
 
     /// Waits, after [`Offload::close`], until the jobs accepted from this runtime have ended in

@@ -39,7 +39,11 @@ impl ThreadConfig {
     }
 
     /// As [`spawn`](Self::spawn), with `scheduler` current for the hooks and for `body`.
-    pub(crate) fn spawn_inside(
+    ///
+    /// # Errors
+    ///
+    /// Those of `spawn`.
+    pub fn spawn_inside(
         &self,
         scheduler: Option<Scheduler>,
         name: Option<&str>,

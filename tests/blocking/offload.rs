@@ -171,6 +171,23 @@ fn a_job_can_use_its_runtime() {
 }
 
 #[test]
+fn thread_hooks_run_inside_the_runtime() {
+    watchdog(|| {
+        let log = Log::new();
+        let record = log.clone();
+        let hook = move || record.push(Handle::try_current().is_ok());
+        let runtime = Builder::new_current_thread()
+            .on_thread_start(hook.clone())
+            .on_thread_stop(hook)
+            .build()
+            .unwrap();
+        meet(&runtime, 2);
+        drop(runtime);
+        assert_eq!(log.events(), [true; 4]);
+    });
+}
+
+#[test]
 fn many_callers_each_get_their_own_results() {
     run(4, async {
         let callers: Vec<_> = (0..32)

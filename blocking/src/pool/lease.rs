@@ -93,7 +93,7 @@ impl<R> Drop for Hold<R> {
             ticket.iter_mut().for_each(|ticket| ticket.set(true, true));
             Message::Discard(ticket, self.site)
         });
-        self.pool.staff();
+        self.pool.staff(None);
     }
 }
 

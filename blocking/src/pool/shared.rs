@@ -107,7 +107,7 @@ impl<R: 'static> Shared<R> {
         let (work, job) = call::pair(f, site);
         let since = Instant::now();
         match self.gate.admit(Entry { work, lease, since }, wait) {
-            Admission::Accepted => self.staff(),
+            Admission::Accepted => self.staff(None),
             Admission::Waiting(turn) => return Ok((job, Some(turn))),
             Admission::Full(_entry) => return Err(self.refusal(Cause::Full)),
             Admission::Closed(_entry) => return Err(self.refusal(Cause::Closed)),
