@@ -17,6 +17,8 @@ mod scale;
 mod shapes;
 #[cfg(feature = "full")]
 mod sockets;
+#[cfg(all(feature = "sqlite", not(on_smol)))]
+mod sqlite;
 mod stalls;
 mod tasks;
 mod timers;
@@ -30,6 +32,8 @@ pub fn rows() -> Rows {
     timers::add(&mut rows);
     stalls::add(&mut rows);
     offload::add(&mut rows);
+    #[cfg(all(feature = "sqlite", not(on_smol)))]
+    sqlite::add(&mut rows);
     #[cfg(feature = "full")]
     files::add(&mut rows);
     messages::add(&mut rows);
