@@ -1,0 +1,76 @@
+//! What the process holds: descriptors, threads and heap memory.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+/// Heap bytes that the libraries may keep for good. It is for the whole run and not for each round,
+/// so a leak of a few bytes a round shows in the end.
+const KEPT_FOR_GOOD: usize = 16 << 10;
+
+/// How long threads may take to exit after a shutdown that went on in the background.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+// SAFETY: every call goes on to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        HEAP_BYTES.fetch_add(layout.size(), Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        HEAP_BYTES.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    descriptors: usize,
+    /// Only Linux lists them.
+    threads: Option<usize>,
+    heap_bytes: usize,
+}
+
+impl Usage {
+    pub fn now() -> Self {
+        // The run queues free their buffers through this collector, which works only when called.
+        for _ in 0..8 {
+            crossbeam_epoch::pin().flush();
+        }
+        let count = |folder| fs::read_dir(folder).map(Iterator::count);
+        Self {
+            descriptors: count("/dev/fd").expect("descriptors can be listed"),
+            threads: count("/proc/self/task").ok(),
+            heap_bytes: HEAP_BYTES.load(Relaxed),
+        }
+    }
+
+    /// Waits until the process holds no more than this again, and panics if it never does.
+    pub fn await_return(self) {
+        let start = Instant::now();
+        loop {
+            let now = Self::now();
+            if now.descriptors == self.descriptors
+                && now.threads <= self.threads
+                && now.heap_bytes <= self.heap_bytes + KEPT_FOR_GOOD
+            {
+                return;
+            }
+            assert!(
+                start.elapsed() < PATIENCE,
+                "something has leaked: {self:?} became {now:?}"
+            );
+            thread::sleep(Duration::from_micros(200));
+        }
+    }
+}
