@@ -6,11 +6,13 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::{join, join_all};
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit, WaitId, WaitIdOptions, WaitOptions};
 use tendu::io::{AsyncReadExt, AsyncWriteExt};
 use tendu::process::{Child, ChildStdin, Command};
+use tendu::task::coop::unconstrained;
 
 use crate::cancel;
 use crate::common::{eventually, isolated, run, runtime, watchdog};
@@ -186,6 +188,30 @@ fn cancelled_waits_and_reads_lose_nothing() {
             (output.status.code(), &output.stdout[..]),
             (Some(0), &b"kept"[..])
         );
+    });
+}
+
+#[test]
+fn a_cancelled_write_to_stdin_writes_nothing() {
+    run(1, async {
+        // Nobody reads the output yet, so both pipes fill up.
+        let (child, mut stdin) = cat(false);
+        let mut accepted = 0;
+        while let Some(count) = unconstrained(stdin.write(&[7; 1 << 16])).now_or_never() {
+            accepted += count.unwrap();
+        }
+        let finish = async move { stdin.write_all(b"end").await.unwrap() };
+        let output = join(child.wait_with_output(), finish).await.0.unwrap();
+        assert_eq!(&output.stdout[accepted..], b"end");
+    });
+}
+
+#[test]
+fn a_cancelled_kill_has_sent_its_signal() {
+    run(1, async {
+        let (mut child, _stdin) = cat(false);
+        let _ = child.kill().now_or_never();
+        assert_eq!(child.wait().await.unwrap().signal(), Some(libc::SIGKILL));
     });
 }
 

@@ -118,7 +118,7 @@ fn halves(stream: TcpStream) -> (impl AsyncRead + Unpin, impl AsyncWrite + Unpin
     #[cfg(on_smol)]
     return (stream.clone(), stream);
     #[cfg(not(on_smol))]
-    return stream.into_split();
+    stream.into_split()
 }
 
 /// One task writes requests while another reads the replies, with a few in flight.
