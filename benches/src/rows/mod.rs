@@ -22,6 +22,8 @@ mod sqlite;
 mod stalls;
 mod tasks;
 mod timers;
+#[cfg(all(feature = "full", not(on_smol)))]
+mod web;
 
 use crate::prelude::*;
 
@@ -41,6 +43,8 @@ pub fn rows() -> Rows {
     #[cfg(not(on_smol))]
     groups::add(&mut rows);
     echo::add(&mut rows);
+    #[cfg(all(feature = "full", not(on_smol)))]
+    web::add(&mut rows);
     guards::add(&mut rows);
     quiet::add(&mut rows);
     operations::add(&mut rows);
