@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::{Barrier, mpsc};
-use std::thread;
+use std::{hint, thread};
 
 use futures::channel::oneshot;
 use futures::future::FutureExt;
@@ -41,18 +41,28 @@ fn no_wake_from_another_thread_is_lost() {
 }
 
 #[test]
-fn several_threads_block_on_one_runtime() {
+fn one_thread_enters_block_on_as_another_leaves() {
     on_one_thread(|runtime| {
         // In rounds, so that a thread which misses its turn is not rescued by the next call.
-        let round = Barrier::new(3);
+        let (step, entering) = (Barrier::new(2), Count::default());
         thread::scope(|scope| {
-            for _ in 0..3 {
-                scope.spawn(|| {
-                    for _ in 0..1000 {
-                        round.wait();
-                        runtime.block_on(async { tendu::spawn(yield_now()).await.unwrap() });
+            scope.spawn(|| {
+                for _ in 0..400 {
+                    step.wait();
+                    entering.add();
+                    runtime.block_on(async { tendu::spawn(yield_now()).await.unwrap() });
+                    step.wait();
+                }
+            });
+            for round in 0..400 {
+                runtime.block_on(async {
+                    step.wait();
+                    while entering.get() == round {
+                        thread::yield_now();
                     }
+                    (0..round / 2).for_each(|_| hint::spin_loop());
                 });
+                step.wait();
             }
         });
     });

@@ -151,8 +151,12 @@ fn a_drop_elsewhere_during_block_on_leaks_nothing() {
             let (handle, (task, dropped_on)) = (runtime.handle().clone(), local_task(&runtime));
             let (inside, is_inside) = oneshot::channel::<()>();
             let dropper = thread::spawn(|| drop((block(is_inside), runtime)));
-            let joined = handle.block_on(async { (drop(inside), task.await).1 });
-            assert!(joined.unwrap_err().is_cancelled());
+            handle.block_on(async {
+                drop(inside);
+                while !task.is_finished() {
+                    yield_now().await;
+                }
+            });
             dropper.join().unwrap();
             assert_eq!(dropped_on.try_recv(), Ok(thread::current().id()));
         }

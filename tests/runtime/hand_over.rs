@@ -6,11 +6,12 @@
 use std::collections::HashSet;
 use std::io::Write;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
-use std::{hint, thread};
+use std::thread;
+use std::time::Duration;
 
 use futures::channel::oneshot;
 use futures::future::FutureExt;
+use rustix::time::{ClockId, clock_gettime};
 use tendu::io::{AsyncReadExt, AsyncWriteExt};
 use tendu::runtime::StallKind::{self, Blocked, Computing};
 use tendu::runtime::{Runtime, RuntimeMetrics};
@@ -294,17 +295,16 @@ fn with_no_spares_allowed_a_stall_is_only_reported() {
 
 #[test]
 fn a_flood_of_long_tasks_is_no_flood_of_threads() {
-    watchdog(|| {
-        let runtime = pool(2).thread_keep_alive(HOUR).build().unwrap();
-        block(join_all((0..120).map(|_| {
-            runtime.spawn(async {
-                let start = Instant::now();
-                while start.elapsed() < 10 * MOMENT {
-                    hint::spin_loop();
-                }
+    let cpu_time = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
+    watchdog(move || {
+        let runtime = pool(1).thread_keep_alive(HOUR).build().unwrap();
+        block(join_all((0..30).map(|_| {
+            runtime.spawn(async move {
+                let start = cpu_time();
+                while cpu_time() - start < 15 * MOMENT {}
             })
         })));
         let spares = runtime.metrics().num_spare_threads();
-        assert!(spares <= 20, "{spares} spare threads");
+        assert!(spares <= 10, "{spares} spare threads");
     });
 }

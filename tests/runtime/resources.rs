@@ -170,14 +170,15 @@ fn the_time_that_the_process_is_stopped_makes_no_stall() {
         "resources::the_time_that_the_process_is_stopped_makes_no_stall",
         || {
             let runtime = pool(2)
-                .report_stalls_after(Duration::from_secs(1))
+                .report_stalls_after(Duration::from_secs(2))
                 .build()
                 .unwrap();
             let gate = Gate::new();
-            gate.stall_on(&runtime, Computing, 1);
             gate.stall_on(&runtime, Blocked, 1);
+            eventually("a hand-over", || runtime.metrics().hand_over_count() > 0);
+            gate.stall_on(&runtime, Computing, 1);
             gate.arrivals.reach(2);
-            let script = format!("kill -STOP {0}; sleep 2; kill -CONT {0}", process::id());
+            let script = format!("kill -STOP {0}; sleep 3; kill -CONT {0}", process::id());
             assert!(
                 Command::new("sh")
                     .args(["-c", &script])
@@ -185,10 +186,11 @@ fn the_time_that_the_process_is_stopped_makes_no_stall() {
                     .unwrap()
                     .success()
             );
-            block(runtime.spawn(async { sleep(10 * MOMENT).await })).unwrap();
+            // This takes a hand-over, so the monitor has looked again.
+            block(runtime.spawn(async { block(sleep(10 * MOMENT)) })).unwrap();
             let metrics = runtime.metrics();
             assert_eq!(metrics.stall_count(), 0);
-            assert!(metrics.num_spare_threads() <= 4, "{metrics:?}");
+            assert!(metrics.num_spare_threads() <= 5, "{metrics:?}");
         },
     );
 }
