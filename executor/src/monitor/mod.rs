@@ -4,8 +4,8 @@
 //! not moved by the next look is *held*, and then:
 //!
 //! - If it is **blocked**, its core is free, so its seat goes to a spare at once.
-//! - If it is **computing**, a spare has to share a core with it. The seat goes after a millisecond
-//!   of CPU, and ever more reluctantly once there are several such threads per seat, so that a flood
+//! - If it is **computing**, a spare has to share a core with it. The seat goes after about a
+//!   millisecond, and ever more reluctantly once there are several such threads per seat, so that a flood
 //!   of long tasks does not become a flood of threads.
 //! - While the seat has not gone, the monitor **serves** it: it turns its driver, and moves its
 //!   queue to the injector for the other seats.
@@ -44,8 +44,8 @@ const WARY_FOR: u64 = 5_000 * MILLISECOND;
 /// How often a thread that has lost its seat is looked at, to report it in time.
 const FOLLOW_EVERY: u64 = 5 * MILLISECOND;
 
-/// The CPU time after which a computing poll loses its seat.
-const PATIENCE: u64 = MILLISECOND;
+/// The CPU time, counted from when it was first seen, after which a computing poll loses its seat.
+const PATIENCE: u64 = 500 * MICROSECOND;
 
 /// The same while computing polls keep ending by themselves within this time. Sharing the cores
 /// among such polls would only make them all later.
