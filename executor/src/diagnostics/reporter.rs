@@ -124,7 +124,7 @@ impl Reporter {
                     "{overflowed} stall report(s) came faster than the hook took them"
                 ));
             }
-            printer.summarize(Instant::now(), done, |line| notice(line));
+            printer.summarize(Instant::now(), done, notice);
             match message {
                 Some(Message::Notice(line)) => warn(format_args!("{line}")),
                 Some(Message::Stall(report)) => self.hand_on(&report, &mut printer),
@@ -159,7 +159,7 @@ impl Reporter {
         });
         match &self.hook {
             Some(hook) => contain(|| hook(report)),
-            None => printer.print(report, Instant::now(), |line| notice(line)),
+            None => printer.print(report, Instant::now(), notice),
         }
     }
 }
