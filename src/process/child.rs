@@ -7,8 +7,9 @@ use std::process::{ExitStatus, Output};
 use std::{fmt, io};
 
 use futures::io::{AsyncRead, AsyncReadExt};
+use libc::{EMFILE, ENFILE};
 
-use super::sys::ExitWatch;
+use super::sys::{ExitWatch, RETRY_PAUSE};
 use super::{ChildStderr, ChildStdin, ChildStdout, orphans};
 
 /// A child process, from [`Command::spawn`](super::Command::spawn).
@@ -87,8 +88,8 @@ impl Child {
     ///
     /// # Errors
     ///
-    /// Fails if the process is out of descriptors or the current runtime has shut down, and can
-    /// then be called again. Fails if other code has reaped the child.
+    /// Fails if the current runtime has shut down, and can then be called again. Fails if other code
+    /// has reaped the child. A shortage of descriptors only delays the answer a little.
     ///
     /// # Cancel safety
     ///
@@ -173,7 +174,15 @@ impl Process {
                 .expect("a child without a status is still running");
             let watch = match &mut self.watch {
                 Some(watch) => watch,
-                empty => empty.insert(ExitWatch::new(child)?),
+                empty => match ExitWatch::new(child) {
+                    Ok(watch) => empty.insert(watch),
+                    // From `Command::status`, this error would read as if the child had never run.
+                    Err(error) if matches!(error.raw_os_error(), Some(EMFILE | ENFILE)) => {
+                        crate::time::sleep(RETRY_PAUSE).await;
+                        continue;
+                    }
+                    Err(error) => return Err(error),
+                },
             };
             if let Err(error) = watch.wait(child).await {
                 // If other code has reaped the child, this forgets its id.

@@ -6,16 +6,12 @@
 
 use std::process::Child;
 use std::sync::{LazyLock, Mutex};
-use std::time::Duration;
 use std::{io, thread};
 
 use async_channel::{Receiver, Sender};
 
-use super::sys::ExitWatch;
+use super::sys::{ExitWatch, RETRY_PAUSE};
 use crate::runtime::Builder;
-
-/// How long to wait for the process to have descriptors again. Only a zombie waits with us.
-const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 static QUEUE: LazyLock<(Sender<Child>, Receiver<Child>)> = LazyLock::new(async_channel::unbounded);
 static STARTED: Mutex<bool> = Mutex::new(false);

@@ -3,7 +3,13 @@
 //! `ExitWatch::new` takes a child that has not been reaped, so its id is still its own. `wait`
 //! looks at the child once after the watch has begun, so an exit before that is not missed.
 
+use std::time::Duration;
+
 pub(super) use watch::ExitWatch;
+
+/// How often a child is looked at while there is no descriptor to watch it with. A look is two
+/// system calls, and this is how late its exit is noticed.
+pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(20);
 
 #[cfg(all(target_os = "linux", not(tendu_portable)))]
 mod watch {

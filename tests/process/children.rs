@@ -319,6 +319,7 @@ fn a_shortage_of_descriptors_delays_the_reaping_only() {
         || {
             run(1, async {
                 let (mut child, stdin) = cat(false);
+                let (mut other, other_stdin) = cat(false);
                 let (pid, _stdout) = (pid(&child), child.stdout.take());
                 let limit = rustix::process::getrlimit(Resource::Nofile);
                 let none = Rlimit {
@@ -326,11 +327,9 @@ fn a_shortage_of_descriptors_delays_the_reaping_only() {
                     ..limit
                 };
                 rustix::process::setrlimit(Resource::Nofile, none).unwrap();
-                assert_eq!(
-                    child.wait().await.unwrap_err().raw_os_error(),
-                    Some(libc::EMFILE)
-                );
-                drop(child);
+                cancel(child.wait());
+                drop((child, other_stdin));
+                assert!(other.wait().await.unwrap().success());
                 std::thread::sleep(Duration::from_millis(20));
                 rustix::process::setrlimit(Resource::Nofile, limit).unwrap();
                 drop(stdin);
