@@ -74,14 +74,25 @@ pub fn isolated_with(
     variables: &[(&str, &str)],
     test: impl FnOnce() + Send + 'static,
 ) -> Option<Output> {
+    let mut launcher = Command::new(env::current_exe().unwrap());
+    launcher.envs(variables.iter().copied());
+    isolated_under(name, launcher, test)
+}
+
+/// As [`isolated`], where `launcher` starts this program and passes its further arguments on.
+#[track_caller]
+pub fn isolated_under(
+    name: &str,
+    mut launcher: Command,
+    test: impl FnOnce() + Send + 'static,
+) -> Option<Output> {
     if env::var_os(ISOLATED).is_some_and(|running| running == name) {
         watchdog(test);
         return None;
     }
-    let output = Command::new(env::current_exe().unwrap())
+    let output = launcher
         .args([name, "--exact", "--nocapture", "--test-threads=1"])
         .env(ISOLATED, name)
-        .envs(variables.iter().copied())
         .stdin(Stdio::null())
         .output()
         .unwrap();
@@ -107,4 +118,23 @@ pub fn thread_count() -> usize {
 /// How many descriptors the process has open.
 pub fn descriptor_count() -> usize {
     std::fs::read_dir("/dev/fd").unwrap().count()
+}
+
+/// A stack size for threads that [`allow_stacks`] can refuse.
+pub const LARGE_STACK: usize = 1 << 30;
+
+/// Leaves room in the address space for this many more large stacks, or for any number. It stands
+/// in for a limit on threads, which does not bind root.
+#[cfg(target_os = "linux")]
+pub fn allow_stacks(stacks: Option<usize>) {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    let statm = std::fs::read_to_string("/proc/self/statm").unwrap();
+    let pages: usize = statm.split(' ').next().unwrap().parse().unwrap();
+    // SAFETY: the call takes and returns plain numbers.
+    let used = pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let usual = getrlimit(Resource::As);
+    let current = stacks.map(|stacks| (used + stacks * LARGE_STACK + LARGE_STACK * 3 / 4) as u64);
+    let current = current.or(usual.maximum);
+    setrlimit(Resource::As, Rlimit { current, ..usual }).unwrap();
 }

@@ -131,21 +131,7 @@ mod refused_threads {
     use tendu::runtime::StallKind::Blocked;
 
     use super::*;
-    use crate::common::{eventually, thread_count};
-
-    const STACK: usize = 1 << 30;
-
-    /// Leaves room in the address space for this many more large stacks, or for any number.
-    fn allow_stacks(stacks: Option<usize>) {
-        let statm = std::fs::read_to_string("/proc/self/statm").unwrap();
-        let pages: usize = statm.split(' ').next().unwrap().parse().unwrap();
-        // SAFETY: the call takes and returns plain numbers.
-        let used = pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-        let usual = getrlimit(Resource::As);
-        let current = stacks.map(|stacks| (used + stacks * STACK + STACK * 3 / 4) as u64);
-        let current = current.or(usual.maximum);
-        setrlimit(Resource::As, Rlimit { current, ..usual }).unwrap();
-    }
+    use crate::common::{LARGE_STACK, allow_stacks, eventually, thread_count};
 
     #[test]
     fn at_the_start() {
@@ -153,7 +139,7 @@ mod refused_threads {
             let (threads, descriptors) = (thread_count(), descriptor_count());
             for stacks in [0, 2] {
                 allow_stacks(Some(stacks));
-                let error = pool(4).thread_stack_size(STACK).build().unwrap_err();
+                let error = pool(4).thread_stack_size(LARGE_STACK).build().unwrap_err();
                 assert!(error.to_string().contains("use fewer workers"), "{error}");
                 eventually("no thread is left", || thread_count() == threads);
                 assert_eq!(descriptor_count(), descriptors);
@@ -165,7 +151,7 @@ mod refused_threads {
     fn for_a_spare_until_the_system_recovers() {
         let name = "bad_input::refused_threads::for_a_spare_until_the_system_recovers";
         let output = isolated(name, || {
-            let runtime = pool(1).thread_stack_size(STACK).build().unwrap();
+            let runtime = pool(1).thread_stack_size(LARGE_STACK).build().unwrap();
             allow_stacks(Some(0));
             // The monitor serves the timers of a seat that no thread can take.
             block(runtime.spawn(async { block(sleep(10 * MOMENT)) })).unwrap();
@@ -192,7 +178,7 @@ mod refused_threads {
         let name =
             "bad_input::refused_threads::for_two_seats_of_which_the_second_gets_its_thread_back";
         isolated(name, || {
-            let runtime = pool(2).thread_stack_size(STACK).build().unwrap();
+            let runtime = pool(2).thread_stack_size(LARGE_STACK).build().unwrap();
             allow_stacks(Some(0));
             let (first, second) = (Gate::new(), Gate::new());
             let pass = first.pass();
