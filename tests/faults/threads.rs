@@ -1,0 +1,73 @@
+//! The OS refuses threads, and later recovers.
+
+use tendu::fs::{self, File};
+use tendu::io::{AsyncReadExt, AsyncWriteExt};
+use tendu::net::lookup_host;
+use tendu::runtime::StallKind::Blocked;
+use tendu::task::block_in_place;
+use tendu::time::sleep;
+
+use crate::code;
+use crate::common::{LARGE_STACK, allow_stacks};
+use crate::support::{Gate, MOMENT, block, connection, join_all, pool};
+
+const REFUSED: Option<i32> = Some(libc::EAGAIN);
+
+alone! {
+    fn calls_that_need_the_pool_fail_with_the_cause_and_never_land() {
+        let runtime = pool(1).thread_stack_size(LARGE_STACK).build().unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let path = &folder.path().join("log");
+        let mut file = File::from_std(std::fs::File::create(path).unwrap());
+        runtime.block_on(async {
+            allow_stacks(Some(0));
+            for _ in 0..2 {
+                assert_eq!(code(file.write(b"lost").await), REFUSED);
+                assert_eq!(code(file.write_at(b"lost", 9).await), REFUSED);
+                assert_eq!(code(file.sync_all().await), REFUSED);
+                assert_eq!(code(fs::remove_file(path).await), REFUSED);
+                assert_eq!(code(lookup_host("localhost:1").await), REFUSED);
+            }
+            allow_stacks(None);
+            file.write_all(b"kept").await.unwrap();
+            file.sync_all().await.unwrap();
+            assert_eq!(fs::read(path).await.unwrap(), b"kept");
+            assert!(lookup_host("localhost:1").await.unwrap().next().is_some());
+        });
+    }
+}
+
+alone! {
+    fn the_worker_that_is_left_serves_the_sockets_and_timers_of_the_others() {
+        let runtime = pool(4).thread_stack_size(LARGE_STACK).build().unwrap();
+        let (clients, servers): (Vec<_>, Vec<_>) = (0..16)
+            .map(|_| {
+                let (client, server) = runtime.block_on(connection());
+                let echo = runtime.spawn(async move {
+                    let (reader, mut writer) = server.split();
+                    tendu::io::copy(reader, &mut writer).await.unwrap()
+                });
+                (client, echo)
+            })
+            .unzip();
+        allow_stacks(Some(0));
+        let gate = Gate::new();
+        let mut stalled = gate.stall_on(&runtime, Blocked, 2);
+        let pass = gate.pass();
+        stalled.push(runtime.spawn(async { block_in_place(|| block(pass)) }));
+        gate.arrivals.reach(3);
+
+        block(join_all(clients.into_iter().map(|mut client| {
+            runtime.spawn(async move {
+                sleep(MOMENT).await;
+                client.write_all(b"news").await.unwrap();
+                client.read_exact(&mut [0; 4]).await.unwrap();
+            })
+        })));
+        assert_eq!(block(join_all(servers)), [4; 16]);
+
+        // Shutdown needs no thread either.
+        drop((gate, runtime));
+        block(join_all(stalled));
+    }
+}
