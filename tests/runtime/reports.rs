@@ -130,6 +130,30 @@ fn a_hook_that_blocks_or_panics_stops_no_hand_over_and_no_report() {
 }
 
 #[test]
+fn a_hook_that_never_returns_does_not_hold_up_shutdown() {
+    watchdog(|| {
+        let (hook_gate, calls) = (Gate::new(), Count::default());
+        let (pass, counted) = (hook_gate.pass().shared(), calls.clone());
+        let hook = move |_: &StallReport| {
+            counted.add();
+            block(pass.clone());
+        };
+        let runtime = pool(1)
+            .report_stalls_after(THRESHOLD)
+            .on_stall(hook)
+            .build()
+            .unwrap();
+        let gate = Gate::new();
+        gate.stall_on(&runtime, Blocked, 1);
+        calls.reach(1);
+        drop(gate);
+        let handle = runtime.handle().clone();
+        drop(runtime);
+        assert_eq!(handle.metrics().num_alive_tasks(), 0);
+    });
+}
+
+#[test]
 fn a_hook_can_dump_its_runtime() {
     watchdog(|| {
         let (sender, dumps) = mpsc::channel();

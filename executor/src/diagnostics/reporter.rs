@@ -20,10 +20,13 @@ const QUIET_FOR: Duration = Duration::from_secs(10);
 /// Reports that may wait for a slow hook. Further ones are counted instead.
 const BACKLOG: usize = 4096;
 
+/// How long shutdown waits for the last reports to be delivered.
+const LAST_REPORTS_WITHIN: Duration = Duration::from_secs(2);
+
 pub(crate) struct Reporter {
     hook: Option<StallHook>,
     state: Mutex<State>,
-    posted: Condvar,
+    changed: Condvar,
 }
 
 #[derive(Default)]
@@ -35,6 +38,7 @@ struct State {
     notices: HashMap<String, Instant>,
     thread: Option<JoinHandle<()>>,
     stopped: bool,
+    drained: bool,
 }
 
 enum Message {
@@ -47,7 +51,7 @@ impl Reporter {
         Self {
             hook,
             state: Mutex::default(),
-            posted: Condvar::new(),
+            changed: Condvar::new(),
         }
     }
 
@@ -93,22 +97,33 @@ impl Reporter {
                 .spawn(deliver)
                 .ok();
         }
-        self.posted.notify_one();
+        self.changed.notify_one();
     }
 
-    /// Delivers what is left, and ends the thread.
+    /// Delivers what is left, and ends the thread. A hook that does not return is left behind.
     pub(crate) fn stop(&self) {
         let mut state = self.state.lock();
         state.stopped = true;
-        let thread = state.thread.take();
+        let Some(thread) = state.thread.take() else {
+            drop(state);
+            return self.deliver();
+        };
+        if thread.thread().id() == thread::current().id() {
+            return;
+        }
+        self.changed.notify_one();
+        let start = Instant::now();
+        while !state.drained && (self.hook.is_none() || start.elapsed() < LAST_REPORTS_WITHIN) {
+            state = self.changed.wait_timeout(state, LAST_REPORTS_WITHIN).0;
+        }
+        let drained = state.drained;
         drop(state);
-        match thread {
-            Some(thread) if thread.thread().id() == thread::current().id() => {}
-            Some(thread) => {
-                self.posted.notify_one();
-                drop(thread.join());
-            }
-            None => self.deliver(),
+        if drained {
+            drop(thread.join());
+        } else {
+            warn(format_args!(
+                "shutdown goes on without the stall hook, which has not returned"
+            ));
         }
     }
 
@@ -128,16 +143,19 @@ impl Reporter {
             match message {
                 Some(Message::Notice(line)) => warn(format_args!("{line}")),
                 Some(Message::Stall(report)) => self.hand_on(&report, &mut printer),
-                None if done => return,
+                None if done => {
+                    self.state.lock().drained = true;
+                    return self.changed.notify_one();
+                }
                 None => {}
             }
             state = self.state.lock();
             if state.queue.is_empty() && !state.stopped {
                 state = match printer.next_summary() {
-                    None => self.posted.wait(state),
+                    None => self.changed.wait(state),
                     Some(at) => {
                         let left = at.saturating_duration_since(Instant::now());
-                        self.posted.wait_timeout(state, left).0
+                        self.changed.wait_timeout(state, left).0
                     }
                 };
             }

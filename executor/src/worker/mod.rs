@@ -35,6 +35,9 @@ use crate::{Scheduler, Spinner, wake_all};
 /// under one percent.
 const TURN_EVERY: u64 = 50 * MICROSECOND;
 
+/// Room for wakers that a worker keeps after a burst of events.
+const KEPT_WAKERS: usize = 1 << 15;
+
 /// How a task comes to be pushed.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Arrival {
@@ -206,9 +209,7 @@ impl Worker {
             return false;
         }
         self.take_injected();
-        if now - self.turned_at.get() >= TURN_EVERY {
-            self.turn(now);
-        }
+        self.turn_if_due(now);
         self.review_offer(now);
         self.keep_alarm_ahead(now);
         true
@@ -268,6 +269,17 @@ impl Worker {
         any
     }
 
+    fn turn_if_due(&self, now: u64) {
+        // What a turn finds waits for the queue anyway, so behind a long one turns can be fewer.
+        let interval = self
+            .pace
+            .time_for(self.queue.len())
+            .clamp(TURN_EVERY, 4 * TURN_EVERY);
+        if now - self.turned_at.get() >= interval {
+            self.turn(now);
+        }
+    }
+
     /// Queues the tasks whose timers are due or whose sockets are ready.
     fn turn(&self, now: u64) {
         self.turned_at.set(now);
@@ -279,8 +291,14 @@ impl Worker {
 
     fn call_wakers(&self) {
         self.mid_poll.set(false);
-        let mut wakers = self.wakers.borrow_mut();
-        self.had_events.update(|had| had || !wakers.is_empty());
+        if self.wakers.borrow().is_empty() {
+            return;
+        }
+        self.had_events.set(true);
+        // Taken out, since a waker can come back here by way of `block_in_place`.
+        let mut wakers = self.wakers.take();
         wake_all(wakers.drain(..));
+        wakers.shrink_to(KEPT_WAKERS);
+        self.wakers.replace(wakers);
     }
 }

@@ -67,8 +67,13 @@ impl Pace {
         self.estimate.get() >= LONG_POLL
     }
 
+    /// How long polling this many tasks is likely to take.
+    pub(super) fn time_for(&self, tasks: usize) -> u64 {
+        self.estimate.get() * tasks as u64
+    }
+
     /// Whether polling this many tasks is likely to take as long as one long poll.
     pub(super) fn is_long_wait(&self, tasks: usize) -> bool {
-        self.estimate.get() * tasks as u64 >= LONG_POLL
+        self.time_for(tasks) >= LONG_POLL
     }
 }

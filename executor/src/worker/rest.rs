@@ -19,9 +19,10 @@ impl Worker {
             return false;
         }
         // A worker that lives on the injector or on thefts must not neglect its own driver.
-        let offered = self.open_offers().next().is_some();
-        if (offered || !self.shared().injector.is_empty()) && self.turn_is_due(now, offered) {
+        if self.open_offers().next().is_some() {
             self.turn(now);
+        } else if !self.shared().injector.is_empty() {
+            self.turn_if_due(now);
         }
         if !self.queue.is_empty() || self.take_injected() || self.steal() {
             self.start_working(now);
@@ -46,18 +47,12 @@ impl Worker {
         }
         // Wakers are user code, so they run only once the monitor is watching again.
         self.keep_alarm_ahead(now);
-        if now - self.turned_at.get() >= super::TURN_EVERY {
-            self.turn(now);
-        }
+        self.turn_if_due(now);
         self.call_wakers();
         self.start_working(now);
         // What the first poll spawns and arms decides how closely the second must be watched.
         self.countdown.set(1);
         true
-    }
-
-    fn turn_is_due(&self, now: u64, about_to_steal: bool) -> bool {
-        about_to_steal || now - self.turned_at.get() >= super::TURN_EVERY
     }
 
     /// Spins and sleeps until there is something to do. Says whether the seat counts as searching.
