@@ -47,13 +47,16 @@ struct Queued {
 /// # Panics
 ///
 /// If the scheduler has no [`Offload`].
-#[track_caller]
-pub fn spawn<F, R>(scheduler: &Scheduler, f: F) -> JoinHandle<R>
+pub fn spawn<F, R>(
+    scheduler: &Scheduler,
+    f: F,
+    location: &'static Location<'static>,
+) -> JoinHandle<R>
 where
     F: FnOnce() -> R + Send + 'static,
     R: Send + 'static,
 {
-    let (job, handle) = prepare(f);
+    let (job, handle) = prepare(f, location);
     submit(scheduler, job, true);
     handle
 }
@@ -69,7 +72,7 @@ where
     F: FnOnce() -> R + Send + 'static,
     R: Send + 'static,
 {
-    let (job, handle) = prepare(f);
+    let (job, handle) = prepare(f, Location::caller());
     submit(scheduler, job, false);
     handle
 }
@@ -87,8 +90,7 @@ impl Drop for CountDone {
     }
 }
 
-#[track_caller]
-fn prepare<F, R>(f: F) -> (Job, JoinHandle<R>)
+fn prepare<F, R>(f: F, location: &'static Location<'static>) -> (Job, JoinHandle<R>)
 where
     F: FnOnce() -> R + Send + 'static,
     R: Send + 'static,
@@ -98,7 +100,7 @@ where
         let _count = CountDone;
         span.in_scope(f)
     };
-    job(counted, Location::caller())
+    job(counted, location)
 }
 
 fn submit(scheduler: &Scheduler, job: Job, awaited: bool) {

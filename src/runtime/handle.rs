@@ -73,7 +73,9 @@ impl Handle {
         F: FnOnce() -> R + Send + 'static,
         R: Send + 'static,
     {
-        boxed_if_large!(Box::new, F, |func| tendu_blocking::spawn(&self.0, func))
+        boxed_if_large!(Box::new, F, |func| {
+            tendu_blocking::spawn(&self.0, func, Location::caller())
+        })
     }
 
     /// Runs a future on this thread until it is ready, with this runtime current.

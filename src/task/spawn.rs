@@ -93,9 +93,10 @@ where
     F: FnOnce() -> R + Send + 'static,
     R: Send + 'static,
 {
-    boxed_if_large!(Box::new, F, |f| with_scheduler(|on| tendu_blocking::spawn(
-        on, f
-    )))
+    let location = Location::caller();
+    boxed_if_large!(Box::new, F, |f| {
+        with_scheduler(|scheduler| tendu_blocking::spawn(scheduler, f, location))
+    })
 }
 
 /// As [`spawn_blocking`], for a call of Tendu's own that shutdown must not wait for.
