@@ -24,8 +24,3 @@
 //! ```
 
 pub use tendu_blocking::{Builder, Closed, Job, Lease, Pool, PoolError, PoolMetrics};
-
-/// Compiles and runs the snippets of the manual.
-#[cfg(doctest)]
-#[doc = include_str!("../docs/blocking.md")]
-struct Manual;

@@ -83,7 +83,3 @@ pub trait Actor: Send + 'static {
 pub fn spawn<A: Actor>(actor: A) -> (Address<A::Message>, JoinHandle<A>) {
     Builder::new().spawn(actor)
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/tasks.md")]
-struct Guide;

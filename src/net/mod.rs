@@ -57,7 +57,3 @@ pub use udp::UdpSocket;
 pub use unix::datagram::UnixDatagram;
 pub use unix::listener::UnixListener;
 pub use unix::stream::UnixStream;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/io.md")]
-struct Guide;

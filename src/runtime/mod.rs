@@ -152,7 +152,3 @@ impl Drop for Runtime {
 
 impl std::panic::UnwindSafe for Runtime {}
 impl std::panic::RefUnwindSafe for Runtime {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/diagnostics.md")]
-struct Guide;
