@@ -17,6 +17,9 @@ use super::request::answer;
 use super::roll::{Entry, Order};
 use super::{BoxError, Executor, HttpService};
 
+/// Up to this many bytes, joining a head and a body costs less than having the OS gather them.
+const SMALL_WRITE: usize = 1024;
+
 /// Serves a connection until it ends or is upgraded, or the server orders it to end.
 pub(super) async fn run<Io, S>(
     settings: Arc<auto::Builder<Executor>>,
@@ -37,14 +40,21 @@ pub(super) async fn run<Io, S>(
 }
 
 /// Runs `work` under the server's orders. Gives nothing if it fails or is told to quit.
+///
+/// It is polled only by the connection's own task, so its waker stays the same.
 async fn obey<T, F: Future<Output = Result<T, BoxError>>>(
     entry: &Entry,
     mut work: Pin<&mut F>,
     finish: impl FnOnce(Pin<&mut F>),
 ) -> Option<T> {
-    let mut finish = Some(finish);
+    let (mut finish, mut listening) = (Some(finish), false);
     poll_fn(|cx| {
-        let order = entry.order(cx.waker());
+        // Each order uses up the waker.
+        let mut order = entry.order();
+        if !listening || order != Order::Serve {
+            entry.listen(cx.waker());
+            (order, listening) = (entry.order(), true);
+        }
         if order == Order::Quit {
             return Poll::Ready(None);
         }
@@ -105,7 +115,15 @@ impl<Io: AsyncWrite + Unpin> Write for Counted<Io> {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        Write::poll_write_vectored(Pin::new(&mut self.io), cx, bufs)
+        if bufs.iter().map(|buf| buf.len()).sum::<usize>() > SMALL_WRITE {
+            return Write::poll_write_vectored(Pin::new(&mut self.io), cx, bufs);
+        }
+        let (mut joined, mut len) = ([0; SMALL_WRITE], 0);
+        for buf in bufs {
+            joined[len..][..buf.len()].copy_from_slice(buf);
+            len += buf.len();
+        }
+        self.poll_write(cx, &joined[..len])
     }
 
     fn is_write_vectored(&self) -> bool {

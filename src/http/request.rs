@@ -24,9 +24,10 @@ pub(super) fn answer<S: HttpService>(
     connection: &Arc<Entry>,
     request: Request<Incoming>,
 ) -> impl Future<Output = Result<Response<Watched<S::Body>>, BoxError>> + Send + use<S> {
-    let in_flight = connection.begin_request(label(&request));
+    let label = label(&request);
+    let in_flight = connection.begin_request(label.clone());
     async move {
-        let response = labelled(in_flight.label.clone(), service.respond(request)).await?;
+        let response = labelled(label, service.respond(request)).await?;
         Ok(response.map(|body| Watched { body, in_flight }))
     }
 }
@@ -62,8 +63,12 @@ impl<B: Body<Error: Into<BoxError>>> Body for Watched<B> {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<B::Data>, BoxError>>> {
         let mut this = self.project();
+        // A body that knows its length is nearly always in memory, and not worth the label's cost.
+        if this.body.size_hint().exact().is_some() {
+            return this.body.poll_frame(cx).map_err(Into::into);
+        }
         let frame = poll_fn(|cx| this.body.as_mut().poll_frame(cx));
-        let frame = pin!(labelled(this.in_flight.label.clone(), frame));
+        let frame = pin!(labelled(this.in_flight.label(), frame));
         frame.poll(cx).map_err(Into::into)
     }
 

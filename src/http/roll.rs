@@ -91,18 +91,21 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    /// The standing order. `waker` is woken by the next one.
-    pub(super) fn order(&self, waker: &Waker) -> Order {
+    /// Has `waker` woken by the next order.
+    pub(super) fn listen(&self, waker: &Waker) {
         self.record.task.register(waker);
+    }
+
+    #[inline]
+    pub(super) fn order(&self) -> Order {
         let order = self.record.order.load(Acquire);
         [Order::Serve, Order::Finish, Order::Quit][usize::from(order)]
     }
 
     pub(super) fn begin_request(self: &Arc<Self>, label: Arc<str>) -> InFlight {
         InFlight {
-            key: self.record.requests.lock().insert(label.clone()),
+            key: self.record.requests.lock().insert(label),
             connection: self.clone(),
-            label,
         }
     }
 }
@@ -124,7 +127,12 @@ impl Drop for Entry {
 pub(super) struct InFlight {
     connection: Arc<Entry>,
     key: usize,
-    pub(super) label: Arc<str>,
+}
+
+impl InFlight {
+    pub(super) fn label(&self) -> Arc<str> {
+        self.connection.record.requests.lock()[self.key].clone()
+    }
 }
 
 impl Drop for InFlight {

@@ -1,7 +1,7 @@
 //! Tendu's tasks and timers, in the shape that hyper asks for.
 
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use crate::time;
@@ -53,11 +53,11 @@ impl Timer {
 
 impl hyper::rt::Timer for Timer {
     fn sleep(&self, duration: Duration) -> Pin<Box<dyn hyper::rt::Sleep>> {
-        Box::pin(Sleep(time::sleep(duration)))
+        Box::pin(Sleep::new(time::sleep(duration)))
     }
 
     fn sleep_until(&self, deadline: Instant) -> Pin<Box<dyn hyper::rt::Sleep>> {
-        Box::pin(Sleep(time::sleep_until(deadline.into())))
+        Box::pin(Sleep::new(time::sleep_until(deadline.into())))
     }
 
     fn now(&self) -> Instant {
@@ -66,19 +66,45 @@ impl hyper::rt::Timer for Timer {
 
     fn reset(&self, sleep: &mut Pin<Box<dyn hyper::rt::Sleep>>, deadline: Instant) {
         match sleep.as_mut().downcast_mut_pin::<Sleep>() {
-            Some(own) => Pin::new(&mut own.get_mut().0).reset(deadline.into()),
+            Some(own) => own.get_mut().reset(deadline.into()),
             None => *sleep = self.sleep_until(deadline),
         }
     }
 }
 
-struct Sleep(time::Sleep);
+/// hyper puts its timeout off at every request. That only notes the new deadline here, and the timer
+/// is moved when it goes off too soon.
+struct Sleep {
+    timer: time::Sleep,
+    /// Never before the timer's.
+    deadline: time::Instant,
+}
+
+impl Sleep {
+    fn new(timer: time::Sleep) -> Self {
+        let deadline = timer.deadline();
+        Self { timer, deadline }
+    }
+
+    fn reset(&mut self, deadline: time::Instant) {
+        if deadline < self.deadline {
+            Pin::new(&mut self.timer).reset(deadline);
+        }
+        self.deadline = deadline;
+    }
+}
 
 impl Future for Sleep {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        Pin::new(&mut self.0).poll(cx)
+        let Self { timer, deadline } = &mut *self;
+        ready!(Pin::new(&mut *timer).poll(cx));
+        if timer.deadline() >= *deadline {
+            return Poll::Ready(());
+        }
+        Pin::new(&mut *timer).reset(*deadline);
+        Pin::new(timer).poll(cx)
     }
 }
 

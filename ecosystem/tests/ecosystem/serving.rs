@@ -206,6 +206,22 @@ fn a_silent_slow_or_idle_client_is_dropped() {
     assert_eq!(patience_with(b"GET /", Some(5)), 5);
 }
 
+#[tendu::test(start_paused = true)]
+async fn hypers_sleep_ends_at_its_latest_reset() {
+    use hyper::rt::Timer as _;
+    let start = Timer.now();
+    let after = |seconds| start + Duration::from_secs(seconds);
+    let mut sleep = Timer.sleep(Duration::from_secs(10));
+    for (resets, end) in [(&[20, 30][..], 30), (&[90, 40], 40), (&[45, 70, 60], 60)] {
+        for &seconds in resets {
+            Timer.reset(&mut sleep, after(seconds));
+            assert!(futures::poll!(&mut sleep).is_pending());
+        }
+        (&mut sleep).await;
+        assert_eq!(Timer.now(), after(end));
+    }
+}
+
 #[test]
 fn a_malformed_request_gets_400() {
     run(1, async {
