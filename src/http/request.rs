@@ -27,7 +27,9 @@ pub(super) fn answer<S: HttpService>(
     let label = label(&request);
     let in_flight = connection.begin_request(label.clone());
     async move {
-        let response = labelled(label, service.respond(request)).await?;
+        // Pinned here so that `labelled` holds no copies of it: hyper moves this whole future.
+        let responding = pin!(service.respond(request));
+        let response = labelled(label, responding).await?;
         Ok(response.map(|body| Watched { body, in_flight }))
     }
 }
