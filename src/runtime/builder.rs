@@ -242,7 +242,14 @@ impl Builder {
                 on_enter: None,
             })
         });
-        let scheduler = started.map_err(|cause| refused(cause, seats))?;
+        let scheduler = match started {
+            Ok(scheduler) => scheduler,
+            Err(cause) => {
+                #[cfg(feature = "tokio-compat")]
+                companion.close(None).wait(None);
+                return Err(refused(cause, seats));
+            }
+        };
         #[cfg(feature = "tokio-compat")]
         companion.pair_with(&scheduler);
         Ok(Runtime {

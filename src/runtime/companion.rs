@@ -11,18 +11,20 @@
 
 use std::any::Any;
 use std::cell::RefCell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{fmt, io, thread};
 
-use tendu_executor::sync::Mutex;
+use tendu_executor::sync::{Condvar, Mutex};
 use tendu_executor::{EnterGuard, EnterHook, Scheduler, ThreadConfig, notice};
 
 const THREAD_NAME: &str = "tokio-companion";
 /// How long Tokio outlives a Tendu poll that does not return, as that poll may be waiting on Tokio.
 const POLL_GRACE: Duration = Duration::from_secs(1);
+/// How long a new thread of Tokio's waits for the scheduler. It cannot wait for ever, as a Tokio
+/// that fails to build joins its threads. A worker that has given up looks again when it wakes.
+const START_PATIENCE: Duration = Duration::from_secs(1);
 /// How long shutdown waits before it says what for.
 const NOTICE_AFTER: Duration = Duration::from_secs(2);
 
@@ -31,9 +33,38 @@ thread_local! {
     static PARTNER: RefCell<Option<(EnterGuard, Scheduler)>> = const { RefCell::new(None) };
 }
 
-/// The Tendu scheduler. Tokio's threads start before it exists, and wait for it here. It is taken
-/// out again in the end, because it refers to Tokio and Tokio to this.
-type Partner = OnceLock<Mutex<Option<Scheduler>>>;
+/// How Tokio's threads, which start first, come by the Tendu scheduler.
+#[derive(Default)]
+struct Partner {
+    /// `None` until it is known whether there is one. It is taken out again in the end, because it
+    /// refers to Tokio and Tokio to this.
+    scheduler: Mutex<Option<Option<Scheduler>>>,
+    known: Condvar,
+}
+
+impl Partner {
+    fn set(&self, scheduler: Option<Scheduler>) {
+        let previous = self.scheduler.lock().replace(scheduler);
+        self.known.notify_all();
+        drop(previous);
+    }
+
+    /// Puts this thread in the Tendu runtime, unless it is there or `patience` runs out first.
+    fn join(&self, patience: Duration) {
+        if PARTNER.with_borrow(Option::is_some) {
+            return;
+        }
+        let (start, mut known) = (Instant::now(), self.scheduler.lock());
+        while known.is_none()
+            && let Some(left) = patience.checked_sub(start.elapsed())
+        {
+            known = self.known.wait_timeout(known, left).0;
+        }
+        let scheduler = known.clone().flatten();
+        drop(known);
+        PARTNER.set(scheduler.map(|scheduler| (scheduler.enter(), scheduler)));
+    }
+}
 
 pub(super) struct Companion {
     /// `None` only while this is being dropped.
@@ -47,11 +78,8 @@ impl Companion {
         max_blocking_threads: usize,
         threads: &ThreadConfig,
     ) -> io::Result<Self> {
-        let mut companion = Self {
-            tokio: None,
-            partner: Arc::default(),
-        };
-        let partner = companion.partner.clone();
+        let partner = Arc::<Partner>::default();
+        let [at_start, at_wake] = [(); 2].map(|()| partner.clone());
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         builder
             .enable_all()
@@ -60,18 +88,14 @@ impl Companion {
             .max_blocking_threads(max_blocking_threads.min(usize::MAX - workers))
             .thread_keep_alive(threads.keep_alive)
             .thread_name(THREAD_NAME)
-            .on_thread_start(move || {
-                let scheduler = partner.wait().lock().clone();
-                PARTNER.set(scheduler.map(|scheduler| (scheduler.enter(), scheduler)));
-            })
+            .on_thread_start(move || at_start.join(START_PATIENCE))
+            .on_thread_unpark(move || at_wake.join(Duration::ZERO))
             .on_thread_stop(|| drop(PARTNER.take()));
         if let Some(bytes) = threads.stack_size {
             builder.thread_stack_size(bytes);
         }
-        // Tokio panics when the OS refuses its first thread.
-        let built = catch_unwind(AssertUnwindSafe(|| builder.build()));
-        companion.tokio = Some(built.map_err(|_| io::Error::from_raw_os_error(libc::EAGAIN))??);
-        Ok(companion)
+        let tokio = Some(builder.build()?);
+        Ok(Self { tokio, partner })
     }
 
     /// What the scheduler calls on each thread that enters it.
@@ -81,20 +105,22 @@ impl Companion {
     }
 
     pub(super) fn pair_with(&self, scheduler: &Scheduler) {
-        self.partner
-            .get_or_init(|| Mutex::new(Some(scheduler.clone())));
+        self.partner.set(Some(scheduler.clone()));
     }
 
-    /// Begins to shut down, beside a scheduler that has been closed.
-    pub(super) fn close(mut self, scheduler: &Scheduler) -> Closing {
+    /// Begins to shut down, beside a scheduler that has been closed or could not be started.
+    pub(super) fn close(mut self, scheduler: Option<&Scheduler>) -> Closing {
         let (running, ended) = mpsc::channel();
-        let scheduler = scheduler.clone();
+        let scheduler = scheduler.cloned();
         // If the OS refuses the thread, `self` is dropped here, which stops Tokio without waiting.
         let thread = thread::Builder::new()
             .name(THREAD_NAME.into())
             .spawn(move || {
                 let _running = running;
-                scheduler.wait(Some(Instant::now() + POLL_GRACE));
+                match scheduler {
+                    Some(scheduler) => _ = scheduler.wait(Some(Instant::now() + POLL_GRACE)),
+                    None => self.partner.set(None),
+                }
                 drop(self.tokio.take());
                 drop(self);
             });
@@ -107,8 +133,7 @@ impl Companion {
 
 impl Drop for Companion {
     fn drop(&mut self) {
-        let partner = self.partner.get_or_init(|| Mutex::new(None)).lock().take();
-        drop(partner);
+        self.partner.set(None);
         if let Some(tokio) = self.tokio.take() {
             tokio.shutdown_background();
         }

@@ -132,7 +132,7 @@ impl Drop for Runtime {
         scheduler.close();
         #[cfg(feature = "tokio-compat")]
         let (tokio, may_wait) = (
-            self.companion.take().map(|it| it.close(scheduler)),
+            self.companion.take().map(|it| it.close(Some(scheduler))),
             may_wait && !companion::is_own_thread(scheduler),
         );
         // The pool stays open while tasks are dropped, as their destructors may have jobs for it.
