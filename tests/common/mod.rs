@@ -87,6 +87,13 @@ pub fn isolated_under(
     test: impl FnOnce() + Send + 'static,
 ) -> Option<Output> {
     if env::var_os(ISOLATED).is_some_and(|running| running == name) {
+        // The first Tokio runtime may open descriptors that last as long as the process.
+        #[cfg(feature = "tokio-compat")]
+        drop(
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build(),
+        );
         watchdog(test);
         return None;
     }

@@ -65,8 +65,8 @@ fn with_every_thread_held_the_timers_and_sockets_that_they_wait_for_still_fire()
 
 alone! {
     fn a_shutdown_at_the_cap_drops_the_waiting_tasks_at_once_and_frees_every_thread() {
+        let others = thread_count();
         let runtime = pool(WORKERS).max_spare_threads(CAP).build().unwrap();
-        let others = thread_count() - WORKERS - 1;
         let (gate, dropped) = (Gate::new(), Count::default());
         for _ in 0..TASKS {
             let (stall, guard) = (gate.stall(Blocked), dropped.guard());

@@ -121,6 +121,7 @@ fn waits_do_not_move_to_a_runtime_that_is_only_entered() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg(not(feature = "tokio-compat"))] // Tokio has descriptors of its own.
 fn descriptors_are_few_and_close_at_shutdown() {
     crate::common::isolated(
         "lifetime::descriptors_are_few_and_close_at_shutdown",

@@ -79,6 +79,7 @@ fn a_watched_current_thread_runtime_never_wakes_outside_block_on() {
 }
 
 #[test]
+#[cfg(not(feature = "tokio-compat"))] // Tokio needs one.
 fn a_current_thread_runtime_starts_no_thread() {
     isolated(
         "resources::a_current_thread_runtime_starts_no_thread",
@@ -120,6 +121,7 @@ fn a_thousand_runtimes_leave_nothing_behind() {
 }
 
 #[test]
+#[cfg(not(feature = "tokio-compat"))] // A handle keeps Tokio's descriptors, as one of Tokio's does.
 fn a_handle_keeps_no_thread_or_descriptor() {
     isolated("resources::a_handle_keeps_no_thread_or_descriptor", || {
         let (threads, descriptors) = (thread_count(), descriptor_count());

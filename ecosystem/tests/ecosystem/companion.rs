@@ -248,8 +248,6 @@ fn runtimes_leave_no_thread_descriptor_or_hook_behind() {
             let job = runtime.block_on(async { tokio::task::spawn_blocking(|| ()).await });
             job.unwrap();
         };
-        // Tokio opens a pair of descriptors for the whole process, if it is built with signals.
-        cycle();
         let descriptors = common::descriptor_count();
         (0..20).for_each(|_| cycle());
         assert_eq!(common::descriptor_count(), descriptors);
