@@ -79,6 +79,13 @@ impl Seat {
         Arc::ptr_eq(&self.clock, &other.clock)
     }
 
+    /// Whether some thread turns this seat for as long as it is open. Nobody turns that of a
+    /// current-thread runtime between calls of `block_on`, and only those have a pausable clock.
+    #[inline]
+    pub(crate) fn is_always_served(&self) -> bool {
+        !self.clock.is_pausable()
+    }
+
     /// Collects what is due or ready, without waiting.
     pub(crate) fn check(&self, wakers: &mut Vec<Waker>) {
         self.fire_due(wakers);

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::sync::mpsc;
 
 use futures::executor::block_on;
+use tendu::io::AsyncReadExt;
 use tendu::time::{Instant, sleep, sleep_until};
 
 use crate::common::{runtime, watchdog};
@@ -99,6 +100,39 @@ fn waits_leave_a_runtime_that_nobody_runs() {
             writer.write_all(b"x").unwrap();
             reader.readable().await.unwrap();
         });
+    });
+}
+
+#[test]
+fn a_descriptor_leaves_an_idle_runtime_for_another_executor() {
+    watchdog(|| {
+        let (idle, probe) = (current_thread(), Probe::new());
+        let (reader, mut writer) = idle.block_on(async { pipe() });
+        let mut read = Box::pin(reader.read_with(byte));
+        assert!(probe.poll(&mut read).is_pending());
+        writer.write_all(b"x").unwrap();
+        assert_eq!(block_on(read).unwrap(), Some(b'x'));
+    });
+}
+
+#[test]
+fn a_timer_leaves_an_idle_runtime_for_another_executor() {
+    watchdog(|| {
+        let (idle, mut timer) = (current_thread(), sleep(HOUR));
+        idle.block_on(async { assert!(Probe::new().poll(&mut timer).is_pending()) });
+        std::pin::Pin::new(&mut timer).reset(Instant::now() + ms(200));
+        block_on(timer);
+    });
+}
+
+#[test]
+fn a_cancelled_read_does_not_tie_a_descriptor_to_an_idle_runtime() {
+    watchdog(|| {
+        let (idle, probe) = (current_thread(), Probe::new());
+        let (mut reader, mut writer) = idle.block_on(async { pipe() });
+        idle.block_on(async { assert!(probe.poll(&mut reader.read(&mut [0])).is_pending()) });
+        writer.write_all(b"x").unwrap();
+        runtime(1).block_on(reader.readable()).unwrap();
     });
 }
 

@@ -7,6 +7,9 @@
 //! descriptor rests after each, and none is made while a second task waits: split halves and a
 //! shared listener stay where they are.
 //!
+//! **Leaving a current-thread runtime.** Nobody may be running it, so to stay would be a hang. A
+//! wait from a pool, or from outside any runtime, takes the descriptor away even if others wait too.
+//!
 //! **A move against an event.** The descriptor is added to the new poller before it leaves the old
 //! one. An event that the old seat has fetched may be dropped, but a poller reports whatever holds
 //! at the time of adding, so the new seat reports it again.
@@ -67,7 +70,7 @@ impl Placement {
     }
 
     /// Prepares a wait from `here` on a descriptor that has a seat. Returns false if it has none
-    /// that is open, and must [`settle`](Self::settle).
+    /// that will serve, and must [`settle`](Self::settle).
     #[inline]
     pub(crate) fn renew(
         &mut self,
@@ -75,7 +78,9 @@ impl Placement {
         here: Option<Here<'_>>,
         alone: bool,
     ) -> io::Result<bool> {
-        if !self.arm(watched)? {
+        // Outside any runtime the seat would be the fallback's, which is in a pool.
+        let stranded = self.may_be_stranded() && here.is_none_or(|it| it.seat.is_always_served());
+        if stranded || !self.arm(watched)? {
             return Ok(false);
         }
         if !alone {
@@ -88,12 +93,18 @@ impl Placement {
         Ok(true)
     }
 
-    /// Puts the descriptor on `seat`, unless another task has found it one meanwhile.
+    /// Puts the descriptor on `seat`, unless another task has found it a good one meanwhile.
     pub(crate) fn settle(&mut self, watched: Watched<'_>, seat: &Arc<Seat>) -> io::Result<()> {
-        if self.arm(watched)? {
+        let escapes = self.may_be_stranded() && seat.is_always_served() && !seat.is_closed();
+        if !escapes && self.arm(watched)? {
             return Ok(());
         }
         self.move_to(watched, seat)
+    }
+
+    #[inline]
+    fn may_be_stranded(&self) -> bool {
+        (self.home.as_ref()).is_some_and(|home| !home.seat.is_always_served())
     }
 
     /// Counts a wait from `here`, and names the seat that the descriptor should move to, if any.

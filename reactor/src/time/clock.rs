@@ -127,6 +127,11 @@ impl Clock {
         self.is_altered() && matches!(*self.state.lock(), State::Paused { .. })
     }
 
+    #[inline]
+    pub(crate) fn is_pausable(&self) -> bool {
+        matches!(self.mode, ClockMode::Pausable { .. })
+    }
+
     /// Whether a blocking job keeps the paused clock from jumping.
     pub(crate) fn is_held(&self) -> bool {
         matches!(&self.mode, ClockMode::Pausable { jobs_out, .. } if jobs_out())

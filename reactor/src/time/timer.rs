@@ -181,13 +181,13 @@ impl Timer {
     }
 }
 
-/// Whether the calling thread has a working seat other than `home`.
+/// Whether the calling thread has a working seat other than `home`. One outside any runtime has the
+/// fallback's, which is worth starting only if nobody may be turning `home`.
 #[inline]
 fn is_away_from(home: &Arc<Seat>) -> bool {
-    Here::with(|here| {
-        here.is_some_and(|here| {
-            !Arc::ptr_eq(here.seat, home) && here.served && !here.seat.is_closed()
-        })
+    Here::with(|here| match here {
+        Some(here) => !Arc::ptr_eq(here.seat, home) && here.served && !here.seat.is_closed(),
+        None => !home.is_always_served(),
     })
 }
 
