@@ -130,6 +130,7 @@ impl Drop for Runtime {
         let (scheduler, offload) = (self.handle.scheduler(), self.handle.offload());
         let may_wait = !scheduler.is_own_thread() && !offload.is_own_job();
         scheduler.close();
+        crate::signal::listener::forget(scheduler);
         #[cfg(feature = "tokio-compat")]
         let (tokio, may_wait) = (
             self.companion.take().map(|it| it.close(Some(scheduler))),

@@ -1,8 +1,8 @@
 //! Waking the tasks that wait for a signal, on whichever runtimes they run.
 //!
 //! There is no signal thread. Each runtime that waits for a signal watches its pipe, and keeps
-//! that registration between listeners, so making one costs no system call. The waker that a
-//! runtime holds for the pipe is not a task's: it wakes every listener of the signal.
+//! that registration between listeners, until it shuts down, so making one costs no system call.
+//! The waker that a runtime holds for the pipe is not a task's: it wakes every listener of the signal.
 //!
 //! The handler counts, then rings. A listener stores its waker, then reads the count, then empties
 //! the pipe or leaves it watched. If it missed the count, the byte comes later, and either its own
@@ -10,6 +10,7 @@
 //! so the wake, whose loss would be a hang, cannot be missed.
 
 use std::io::{self, PipeReader, Read};
+use std::ptr;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::{Context, Poll, Wake, Waker, ready};
 
@@ -32,12 +33,31 @@ static CAUGHT: [OnceLock<Caught>; SIGNALS] = [const { OnceLock::new() }; SIGNALS
 /// Held while a handler is installed, which can fail and must not happen twice.
 static INSTALLING: Mutex<()> = Mutex::new(());
 
+static WATCHES: Mutex<Vec<Watch>> = Mutex::new(Vec::new());
+
+/// One runtime's registration of one signal's pipe.
+struct Watch {
+    scheduler: Scheduler,
+    caught: &'static Caught,
+    bell: Bell,
+}
+
+/// Lets go of a scheduler that has closed, which can then get no new watch.
+pub(crate) fn forget(scheduler: &Scheduler) {
+    let ended: Vec<_> = lock(&WATCHES)
+        .extract_if(.., |watch| watch.scheduler == *scheduler)
+        .collect();
+    // The reactor will not find a dropped bell to end its wait.
+    for watch in ended {
+        watch.caught.waiters.wake_except(None);
+    }
+}
+
 /// A signal that has a handler. Handlers are never removed, so neither is this.
 #[derive(Debug)]
 struct Caught {
     delivery: Arc<Delivery>,
     pipe: PipeReader,
-    bells: Mutex<Vec<(Scheduler, Bell)>>,
     waiters: Arc<Waiters>,
     /// `waiters`, as a waker.
     wake_waiters: Waker,
@@ -61,7 +81,6 @@ impl Caught {
         Ok(place.get_or_init(|| Caught {
             delivery,
             pipe,
-            bells: Mutex::default(),
             wake_waiters: Waker::from(Arc::clone(&waiters)),
             waiters,
         }))
@@ -69,21 +88,26 @@ impl Caught {
 
     /// The pipe as the current runtime watches it. One watch for all would not do: it could be on
     /// a runtime that nobody is running.
-    fn bell(&'static self) -> Bell {
-        let mut dead = Vec::new();
-        let bell = crate::runtime::with_scheduler(|current| {
-            let mut bells = lock(&self.bells);
-            if let Some((_, bell)) = bells.iter().find(|(owner, _)| owner == current) {
-                return Arc::clone(bell);
+    fn bell(&'static self) -> io::Result<Bell> {
+        crate::runtime::with_scheduler(|current| {
+            let mut watches = lock(&WATCHES);
+            // Under the lock, so that `forget` finds every watch that gets past this.
+            if current.is_closed() {
+                let message = "cannot wait for a signal in a Tendu runtime that has shut down";
+                return Err(io::Error::other(message));
             }
-            dead.extend(bells.extract_if(.., |(owner, _)| owner.is_closed()));
+            let is_ours = |it: &&Watch| it.scheduler == *current && ptr::eq(it.caught, self);
+            if let Some(watch) = watches.iter().find(is_ours) {
+                return Ok(Arc::clone(&watch.bell));
+            }
             let bell = Arc::new(Async::from_nonblocking(&self.pipe));
-            bells.push((current.clone(), Arc::clone(&bell)));
-            bell
-        });
-        // The last handle to a runtime drops the user's hooks, so not under the lock.
-        drop(dead);
-        bell
+            watches.push(Watch {
+                scheduler: current.clone(),
+                caught: self,
+                bell: Arc::clone(&bell),
+            });
+            Ok(bell)
+        })
     }
 }
 
@@ -154,7 +178,7 @@ impl Listener {
                 ..
             } = self.caught;
             waiters.store(&mut self.key, cx.waker().clone());
-            let bell = self.caught.bell();
+            let bell = self.caught.bell()?;
             let shared = &mut Context::from_waker(wake_waiters);
             while !self.catch_up() {
                 ready!(bell.poll_read_with(shared, |&(mut pipe)| pipe.read(&mut [0; DRAIN_SIZE])))?;

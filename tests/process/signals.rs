@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
+use std::sync::Arc;
 
 use futures::future::join;
 use tendu::runtime::Builder;
@@ -146,6 +147,36 @@ fn a_listener_outlives_its_runtimes_and_descriptors_stay_flat() {
             assert_eq!(futures::executor::block_on(listener.recv()), None);
         },
     );
+}
+
+#[test]
+fn a_runtime_that_waited_for_a_signal_is_freed_at_shutdown() {
+    const NAME: &str = "signals::a_runtime_that_waited_for_a_signal_is_freed_at_shutdown";
+    isolated(NAME, || {
+        for mut builder in [Builder::new_current_thread(), Builder::new_multi_thread()] {
+            let captured = Arc::new(());
+            let held = Arc::clone(&captured);
+            builder.on_thread_start(move || _ = Arc::strong_count(&held));
+            let runtime = builder.build().unwrap();
+            runtime.block_on(async { cancel(signal(USER).unwrap().recv()) });
+            drop((builder, runtime));
+            assert_eq!(Arc::strong_count(&captured), 1);
+        }
+    });
+}
+
+#[test]
+fn shutdown_ends_a_wait_from_outside() {
+    isolated("signals::shutdown_ends_a_wait_from_outside", || {
+        let (runtime, mut listener) = (runtime(1), signal(USER).unwrap());
+        let handle = runtime.handle().clone();
+        let _entered = handle.enter();
+        let mut wait = tokio_test::task::spawn(listener.recv());
+        assert!(wait.poll().is_pending());
+        drop(runtime);
+        assert!(wait.is_woken());
+        assert_eq!(wait.poll(), std::task::Poll::Ready(None));
+    });
 }
 
 #[test]
