@@ -11,12 +11,15 @@
 //!
 //! A notice is dropped just before the task's result is stored, with no user code between. A
 //! joiner that comes in that gap waits on the handle itself.
+//!
+//! The future of a local task may be leaked instead of dropped. So its notice is the waker that its
+//! handle holds, which is spent just after the task ends in either way.
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, Wake, Waker, ready};
 use std::{fmt, mem, panic, thread};
 
 use pin_project_lite::pin_project;
@@ -122,7 +125,7 @@ impl<T: 'static> JoinSet<T> {
 
     /// Starts a task that need not be `Send` in the set.
     ///
-    /// If its runtime is dropped on another thread, the task is leaked and is never joined.
+    /// If its runtime is dropped on another thread, the task is leaked, and joined as cancelled.
     ///
     /// # Panics
     ///
@@ -132,10 +135,14 @@ impl<T: 'static> JoinSet<T> {
     where
         F: Future<Output = T> + 'static,
     {
+        let mut task = boxed_if_large!(Box::pin, F, |task| super::spawn_local(task));
         let (vacancy, notice) = self.vacancy();
-        boxed_if_large!(Box::pin, F, |task| {
-            vacancy.fill(super::spawn_local(Member::new(task, notice)))
-        })
+        // It runs only on this thread, so it cannot end between the test and the poll.
+        if !task.is_finished() {
+            let waker = Waker::from(Arc::new(notice));
+            let _ = pin!(unconstrained(&mut task)).poll(&mut Context::from_waker(&waker));
+        }
+        vacancy.fill(task)
     }
 
     /// Starts a blocking job in the set, as [`spawn_blocking`](super::spawn_blocking) does.
@@ -388,6 +395,12 @@ impl Drop for Notice {
         let joiner = shared.joiner.take();
         drop(shared);
         wake_all(joiner);
+    }
+}
+
+impl Wake for Notice {
+    fn wake(self: Arc<Self>) {
+        // Its handle lets go of it as it wakes it, and the drop tells the set.
     }
 }
 

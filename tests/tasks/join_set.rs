@@ -290,3 +290,27 @@ fn a_task_seen_finished_can_be_joined_without_waiting() {
         }
     });
 }
+
+#[test]
+fn local_tasks_leaked_by_a_drop_elsewhere_are_joined_as_cancelled() {
+    common::watchdog(|| {
+        let runtime = Builder::new_current_thread().build().unwrap();
+        let mut set = JoinSet::new();
+        runtime.block_on(async {
+            set.spawn_local(pending::<()>());
+            settle().await;
+            // This one is never polled.
+            set.spawn_local(pending());
+        });
+        let mut first = tokio_test::task::spawn(set.join_next());
+        assert_pending!(first.poll());
+        thread::spawn(move || drop(runtime)).join().unwrap();
+
+        assert!(first.is_woken());
+        let error = assert_ready!(first.poll()).unwrap().unwrap_err();
+        assert!(error.is_cancelled());
+        drop(first);
+        assert!(set.try_join_next().unwrap().unwrap_err().is_cancelled());
+        assert!(set.is_empty());
+    });
+}
