@@ -188,6 +188,11 @@ impl<T: AsFd> Async<T> {
         self.0.poll_io(cx, Direction::Write, op)
     }
 
+    /// Whether the OS has reported that nothing more will arrive.
+    pub(crate) fn is_read_closed(&self) -> bool {
+        self.0.is_read_closed()
+    }
+
     /// A TCP read that takes a count below `len` to mean that the socket is drained. `len` must not
     /// be more than `op` really offers the kernel, and `op` must not peek.
     #[inline]

@@ -1,5 +1,34 @@
 //! Sending and receiving, for UDP and Unix datagram sockets.
 
+use std::io::{self, ErrorKind::WouldBlock};
+
+use socket2::Socket;
+
+use crate::io::Async;
+
+/// Makes one receiving call.
+///
+/// On Linux a socket that has been shut down is always readable, yet the call says `WouldBlock`, so
+/// waiting would spin for ever. That becomes an error, as a count of 0 is an empty datagram.
+#[inline]
+pub(super) fn receive<R>(
+    io: &Async<Socket>,
+    mut call: impl FnMut(&Socket) -> io::Result<R>,
+) -> io::Result<R> {
+    match call(io.get_ref()) {
+        // Once more, since a last datagram may have come between the call and the report.
+        Err(error) if error.kind() == WouldBlock && io.is_read_closed() => call(io.get_ref())
+            .map_err(|error| match error.kind() {
+                WouldBlock => io::Error::new(
+                    io::ErrorKind::NotConnected,
+                    "the socket has been shut down for receiving",
+                ),
+                _ => error,
+            }),
+        result => result,
+    }
+}
+
 /// The forms of one receiving call: waiting, tried, and either polled or into a `BufMut`.
 macro_rules! receive_methods {
     ($(#[$doc:meta])* $wait:ident, $try:ident, $poll:ident -> $output:ty = $op:ident($flags:expr)) => {
@@ -18,7 +47,7 @@ macro_rules! receive_methods {
             cx: &mut std::task::Context<'_>,
             buf: &mut [u8],
         ) -> std::task::Poll<std::io::Result<$output>> {
-            self.io.poll_read_with(cx, |io| $crate::net::socket::$op(io, &mut *buf, $flags))
+            self.io.poll_read_with(cx, |_| receive(&self.io, |io| $op(io, &mut *buf, $flags)))
         }
     };
     (
@@ -36,7 +65,7 @@ macro_rules! receive_methods {
         ///
         /// Safe: a dropped call has taken no datagram.
         pub async fn $wait<$($generics)*>(&self, buf: $buf) -> std::io::Result<$output> {
-            self.io.read_with(|io| $crate::net::socket::$op(io, &mut *buf, $flags)).await
+            self.io.read_with(|_| receive(&self.io, |io| $op(io, &mut *buf, $flags))).await
         }
 
         #[doc = concat!("[`", stringify!($wait), "`](Self::", stringify!($wait), ") without waiting.")]
@@ -46,8 +75,8 @@ macro_rules! receive_methods {
         /// Fails with `WouldBlock` if nothing has arrived (wait with [`readable`](Self::readable)),
         /// or with the OS's error.
         pub fn $try<$($generics)*>(&self, buf: $buf) -> std::io::Result<$output> {
-            self.io.try_io($crate::io::Interest::READABLE, |io| {
-                $crate::net::socket::$op(io, buf, $flags)
+            self.io.try_io($crate::io::Interest::READABLE, |_| {
+                receive(&self.io, |io| $op(io, &mut *buf, $flags))
             })
         }
     };
@@ -58,6 +87,8 @@ pub(super) use receive_methods;
 macro_rules! impl_datagram {
     ($type:ident, $std:ty, $address:ty) => {
         use rustix::net::RecvFlags;
+        use $crate::net::datagram::receive;
+        use $crate::net::socket::{recv, recv_from};
 
         impl $type {
             /// Sends `buf` as one datagram to the peer set by [`connect`](Self::connect).

@@ -195,3 +195,23 @@ fn senders_wait_for_a_full_receiver_and_cancelled_ones_send_nothing() {
         }
     });
 }
+
+#[test]
+#[cfg(all(
+    target_os = "linux",
+    not(any(tendu_portable, polling_test_poll_backend))
+))]
+fn shutting_a_datagram_socket_down_ends_its_receives() {
+    run(1, async {
+        let ((near, far), mut buf) = (UnixDatagram::pair().unwrap(), [0; 4]);
+        let stop = async { near.shutdown(std::net::Shutdown::Read).unwrap() };
+        let error = join(near.recv(&mut buf), stop).await.0.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::NotConnected);
+
+        near.send(b"last").await.unwrap();
+        far.shutdown(std::net::Shutdown::Both).unwrap();
+        assert_eq!(far.recv(&mut buf).await.unwrap(), 4);
+        let error = far.recv_from(&mut buf).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::NotConnected);
+    });
+}

@@ -55,6 +55,11 @@ impl<T: AsFd> Source<T> {
         self.value.as_ref().expect("it is there until the end")
     }
 
+    /// Whether the OS has reported that nothing more will arrive.
+    pub fn is_read_closed(&self) -> bool {
+        (self.readiness.snapshot().ready(Interest::READABLE)).is_read_closed()
+    }
+
     /// Stops watching the descriptor and returns it.
     ///
     /// # Errors

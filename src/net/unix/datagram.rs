@@ -121,6 +121,9 @@ impl UnixDatagram {
 
     /// Ends receiving, sending or both.
     ///
+    /// On Linux, once the datagrams that had arrived are taken, waiting and later calls to receive
+    /// fail with `NotConnected`. Other systems give them a count of 0.
+    ///
     /// # Errors
     ///
     /// Returns the OS's error.
