@@ -16,10 +16,10 @@ use crate::support::{Gate, block, join_all};
 
 const FULL: Option<i32> = Some(libc::ENOSPC);
 
-/// Runs the test in a mount namespace of its own, where the temporary folder holds one megabyte.
+/// Runs the test in a mount namespace of its own, where the temporary folder holds 4 MiB.
 /// Where the machine allows no namespace, the test says so and passes.
 fn on_a_small_device(name: &str, test: impl Future<Output = ()> + Send + 'static) {
-    const MOUNT: &str = r#"mount -t tmpfs -o size=1m tmpfs "$0"; TMPDIR=$0 exec "$@""#;
+    const MOUNT: &str = r#"mount -t tmpfs -o size=4m tmpfs "$0"; TMPDIR=$0 exec "$@""#;
 
     let folder = tempfile::tempdir().unwrap();
     let unshare = || {
@@ -43,7 +43,12 @@ fn writers_carry_on_from_the_last_byte_that_was_accepted() {
     let name = "full_device::writers_carry_on_from_the_last_byte_that_was_accepted";
     on_a_small_device(name, async {
         let ballast = env::temp_dir().join("ballast");
-        fs::write(&ballast, vec![0; 700_000]).await.unwrap();
+        assert_eq!(code(fs::write(&ballast, vec![0; 5 << 20]).await), FULL);
+        // Room for less than half of what the writers have.
+        let file = File::options().write(true).open(&ballast).await.unwrap();
+        let length = file.metadata().await.unwrap().len();
+        file.set_len(length - 300_000).await.unwrap();
+        drop(file);
         let mut rng = fastrand::Rng::with_seed(1);
         let bytes: Arc<[u8]> = (0..200_000).map(|_| rng.u8(..)).collect();
 
