@@ -3,6 +3,7 @@
 mod actors;
 mod bytes;
 mod files;
+mod neighbours;
 mod pools;
 mod sockets;
 mod stalls;
@@ -31,6 +32,7 @@ const SCENES: &[(&str, Scene)] = scenes![
     actors::cut_off,
     files::at_the_cursor,
     files::at_offsets,
+    neighbours::moving_in,
     pools::offloaded,
     pools::named,
     pools::leased,

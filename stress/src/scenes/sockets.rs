@@ -87,9 +87,14 @@ pub(super) async fn unix(mut stage: Stage) {
     stage.join_all(vec![up.1, down.1]).await;
 }
 
-/// Questions and answers, each of which needs the last. The asking end goes from task to task.
 pub(super) async fn conversation(mut stage: Stage) {
-    let (mut asker, mut answerer) = stage.ok(UnixStream::pair()).await;
+    let pair = stage.ok(UnixStream::pair()).await;
+    converse(&mut stage, pair).await;
+}
+
+/// Questions and answers, each of which needs the last. The asking end goes from task to task.
+pub(super) async fn converse(stage: &mut Stage, pair: (UnixStream, UnixStream)) {
+    let (mut asker, mut answerer) = pair;
     let (askers, turns) = (stage.size(1..=6), stage.size(1..=30));
     let answering = stage.spawn(|mut stage| async move {
         for turn in 0..askers * turns {

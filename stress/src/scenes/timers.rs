@@ -9,7 +9,7 @@ use tendu::time::{interval_at, sleep, sleep_until, timeout};
 use crate::stage::Stage;
 
 #[track_caller]
-fn assert_reached(deadline: Instant) {
+pub(super) fn assert_reached(deadline: Instant) {
     let early = deadline.saturating_duration_since(Instant::now());
     assert!(early.is_zero(), "a timer was {early:?} early");
 }
