@@ -82,6 +82,10 @@ fn the_deadline_abandons_and_names_what_is_left() {
             let server = tendu::spawn(server.into_future());
 
             let mut open = Vec::new();
+            #[expect(
+                clippy::async_yields_async,
+                reason = "the request is sent, and left in flight"
+            )]
             let mut begin = async |path| {
                 let client = open.push_mut(Client::connect(address, version).await);
                 assert_eq!(client.get("/").await, "hello");
