@@ -101,7 +101,8 @@ impl<F: Future> Future for Harness<F> {
             let task = RawTask::of_waker(cx.waker());
             (task, task.meta())
         };
-        // SAFETY: the future is never moved, and is dropped in place before its memory is reused.
+        // SAFETY: the future is never moved. Every task ends by a poll, which drops it in place,
+        // or by `leak`, which keeps its memory from being reused.
         let mut future = unsafe { self.map_unchecked_mut(|harness| &mut *harness.0) };
         context::polling(Some(meta.id), cx.waker(), || {
             // Checked here, and not before `run`, where a wake that comes with it could be missed.

@@ -1,7 +1,6 @@
 //! The handles of a task.
 
 use std::fmt;
-use std::mem::ManuallyDrop;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -21,7 +20,8 @@ use crate::{context, coop};
 ///
 /// Awaiting `&mut handle` in a `select!` or under a timeout loses nothing: await it again.
 pub struct JoinHandle<T> {
-    task: ManuallyDrop<FallibleTask<Outcome<T>, Meta>>,
+    /// `None` only while the handle is being dropped.
+    task: Option<FallibleTask<Outcome<T>, Meta>>,
     raw: RawTask,
 }
 
@@ -29,7 +29,7 @@ impl<T> JoinHandle<T> {
     #[inline]
     pub(super) fn new(task: Task<Outcome<T>, Meta>, raw: RawTask) -> Self {
         Self {
-            task: ManuallyDrop::new(task.fallible()),
+            task: Some(task.fallible()),
             raw,
         }
     }
@@ -54,7 +54,7 @@ impl<T> JoinHandle<T> {
 
     /// Whether the task has ended, so that awaiting it would not wait.
     pub fn is_finished(&self) -> bool {
-        self.task.is_finished()
+        self.task.as_ref().is_none_or(FallibleTask::is_finished)
     }
 
     /// The id of the task.
@@ -64,7 +64,7 @@ impl<T> JoinHandle<T> {
 
     #[inline]
     fn poll_outcome(&mut self, cx: &mut Context<'_>) -> Poll<Result<T, JoinError>> {
-        let task = Pin::new(&mut *self.task);
+        let task = Pin::new(self.task.as_mut().expect("only a drop takes it"));
         let poll = if context::is_own_waker(cx.waker()) {
             task.poll(cx)
         } else if task.is_finished() {
@@ -111,8 +111,9 @@ impl<T> Future for JoinHandle<T> {
 impl<T> Drop for JoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the field is not used again.
-        unsafe { ManuallyDrop::take(&mut self.task) }.detach();
+        if let Some(task) = self.task.take() {
+            task.detach();
+        }
     }
 }
 

@@ -2,12 +2,14 @@
 //!
 //! `async-task` reaches a task's metadata and waker only through its `Runnable`. Keeping a waker
 //! and a metadata pointer beside every handle and registry entry instead would cost each task 32
-//! bytes and two atomic operations. So this module leans on three facts from that crate's source,
+//! bytes and two atomic operations. So this module leans on four facts from that crate's source,
 //! which is why its minor version is pinned, and which the test below checks:
 //!
 //! 1. `Runnable::into_raw` and the data of the task's wakers are the same pointer.
 //! 2. `Runnable::metadata` and `Runnable::waker` need only the allocation to be alive.
 //! 3. The allocation lives while a `Runnable`, a `Waker` or the `Task` does.
+//! 4. A waker's functions depend only on the types of the schedule function and the metadata, which
+//!    all tasks here share. They find the rest through the allocation.
 
 use std::mem::{self, ManuallyDrop};
 use std::ptr::NonNull;
@@ -64,7 +66,7 @@ impl RawTask {
 /// A counted reference to a task: one of its wakers, less the table that all of them share.
 pub(super) struct TaskRef(RawTask);
 
-/// Every task has the same schedule function and metadata type, so any task's table serves all.
+/// The first task's table. By fact 4 it serves all.
 static WAKER_TABLE: std::sync::OnceLock<&'static std::task::RawWakerVTable> =
     std::sync::OnceLock::new();
 
@@ -79,7 +81,8 @@ impl TaskRef {
     #[inline]
     fn waker(&self) -> ManuallyDrop<Waker> {
         let table = WAKER_TABLE.get().expect("set before any reference is made");
-        // SAFETY: these are the parts of the waker that `from_waker` forgot.
+        // SAFETY: the data is that of the waker which `from_waker` forgot (fact 1), and the table
+        // does what its own did (fact 4).
         ManuallyDrop::new(unsafe { Waker::new(self.0.0.as_ptr(), table) })
     }
 
@@ -118,6 +121,11 @@ mod tests {
 
     #[test]
     fn a_reference_outlives_the_runnable_and_the_handle() {
+        // A task of another type and size gives the table, unless an earlier test has.
+        let other = allocate(Meta::new(None, Location::caller()), async { [0_u64; 64] });
+        drop(other.1.abort_handle());
+        other.0.run();
+
         let (runnable, handle) = allocate(Meta::new(None, Location::caller()), async { 7 });
         let (raw, runnable) = RawTask::of(runnable);
         assert_eq!(runnable.waker().data(), raw.0.as_ptr().cast_const());
