@@ -84,6 +84,7 @@ fn public_types_are_send_and_sync() {
     check::<tendu::time::Timeout<std::future::Ready<()>>>();
     check::<tendu::time::Interval>();
     check::<tendu::time::error::Elapsed>();
+    check::<tendu::time::error::Error>();
     check::<tendu::io::Async<std::fs::File>>();
     check::<tendu::io::Interest>();
     check::<tendu::io::Ready>();
