@@ -8,7 +8,7 @@ use std::fs::{Metadata, Permissions};
 use std::future::poll_fn;
 use std::io::{self, ErrorKind, IoSlice, SeekFrom};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::pin::Pin;
@@ -25,7 +25,7 @@ use super::calls::Calls;
 use super::descriptor::Descriptor;
 use super::inbox::{Reader, Source};
 use super::{FileTimes, MAX_TRANSFER, OpenOptions, sys};
-use crate::io::traits::{RawRead, RawWrite, impl_io_traits};
+use crate::io::traits::{RawRead, RawWrite, impl_fd_traits, impl_io_traits};
 use crate::task::JoinHandle;
 
 /// Bytes of a cached read that cost one more unit of the task's budget. Copying them takes about
@@ -41,8 +41,9 @@ const BYTES_PER_BUDGET_UNIT: usize = 16 << 10;
 /// Nothing is buffered. When a write resolves the OS has the bytes, so there is nothing to flush
 /// before a drop. For many small writes, use a [`BufWriter`](crate::io::BufWriter).
 ///
-/// Dropping the file closes it at once, unless a cancelled call still uses it. Where a close may
-/// be slow, as on a network mount, call [`sync_all`](Self::sync_all) first.
+/// Dropping the file closes it at once, unless a cancelled call still uses it. So its locks are
+/// free, and it can be executed, by the next line. The close runs on the dropping thread: where it
+/// may be slow, as on a network mount, call [`sync_all`](Self::sync_all) first.
 ///
 /// # Cancel safety
 ///
@@ -446,6 +447,10 @@ impl File {
         }
     }
 
+    fn std(&self) -> &fs::File {
+        self.descriptor.file()
+    }
+
     async fn observe<R: Send + 'static>(
         &self,
         work: impl FnOnce(&Descriptor) -> io::Result<R> + Send + 'static,
@@ -607,20 +612,10 @@ impl FromRawFd for File {
     }
 }
 
-impl AsFd for File {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.descriptor.file().as_fd()
-    }
-}
-
-impl AsRawFd for File {
-    fn as_raw_fd(&self) -> RawFd {
-        self.as_fd().as_raw_fd()
-    }
-}
+impl_fd_traits!(File, std);
 
 impl fmt::Debug for File {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.descriptor.file().fmt(f)
+        self.std().fmt(f)
     }
 }

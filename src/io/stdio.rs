@@ -8,13 +8,13 @@
 use std::fmt;
 use std::io::{self, IoSlice, Read, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::BorrowedFd;
 use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll};
 
 use rustix::event::PollFlags;
 
-use super::traits::{RawRead, RawWrite, impl_io_traits};
+use super::traits::{RawRead, RawWrite, impl_fd_traits, impl_io_traits};
 use crate::fs::calls::Calls;
 use crate::fs::inbox::{Inbox, Reader, Source};
 use crate::fs::lane::Lane;
@@ -162,17 +162,13 @@ macro_rules! impl_output {
 
 macro_rules! impl_handle {
     ($type:ident, $name:ident) => {
-        impl AsFd for $type {
-            fn as_fd(&self) -> BorrowedFd<'_> {
-                rustix::stdio::$name()
+        impl $type {
+            fn descriptor(&self) -> &BorrowedFd<'static> {
+                &const { rustix::stdio::$name() }
             }
         }
 
-        impl AsRawFd for $type {
-            fn as_raw_fd(&self) -> RawFd {
-                self.as_fd().as_raw_fd()
-            }
-        }
+        impl_fd_traits!($type, descriptor);
 
         impl fmt::Debug for $type {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
