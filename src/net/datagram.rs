@@ -31,7 +31,11 @@ pub(super) fn receive<R>(
 
 /// The forms of one receiving call: waiting, tried, and either polled or into a `BufMut`.
 macro_rules! receive_methods {
-    ($(#[$doc:meta])* $wait:ident, $try:ident, $poll:ident -> $output:ty = $op:ident($flags:expr)) => {
+    (
+        $(#[$doc:meta])*
+        $wait:ident, $try:ident -> $output:ty = $op:ident($flags:expr),
+        $poll:ident -> $polled:ty = $convert:ident
+    ) => {
         $crate::net::datagram::receive_methods!(
             $(#[$doc])* $wait, $try [] (&mut [u8]) -> $output = $op($flags)
         );
@@ -42,12 +46,13 @@ macro_rules! receive_methods {
         /// # Errors
         ///
         #[doc = concat!("As for `", stringify!($wait), "`.")]
-        pub fn $poll(
+        pub fn $poll<B: $crate::net::RecvBuf + ?Sized>(
             &self,
             cx: &mut std::task::Context<'_>,
-            buf: &mut [u8],
-        ) -> std::task::Poll<std::io::Result<$output>> {
-            self.io.poll_read_with(cx, |_| receive(&self.io, |io| $op(io, &mut *buf, $flags)))
+            buf: &mut B,
+        ) -> std::task::Poll<std::io::Result<$polled>> {
+            let call = |_: &_| receive(&self.io, |io| $op(io, buf.space(), $flags));
+            self.io.poll_read_with(cx, call).map_ok(B::$convert)
         }
     };
     (
@@ -133,21 +138,23 @@ macro_rules! impl_datagram {
             $crate::net::datagram::receive_methods! {
                 /// Receives one datagram and returns its length, which may be 0. What does not fit
                 /// in `buf` is discarded.
-                recv, try_recv, poll_recv -> usize = recv(RecvFlags::empty())
+                recv, try_recv -> usize = recv(RecvFlags::empty()),
+                poll_recv -> B::Count = count
             }
             $crate::net::datagram::receive_methods! {
                 /// Like [`recv`](Self::recv), and also returns the sender's address.
-                recv_from, try_recv_from, poll_recv_from
-                    -> (usize, $address) = recv_from(RecvFlags::empty())
+                recv_from, try_recv_from -> (usize, $address) = recv_from(RecvFlags::empty()),
+                poll_recv_from -> B::CountAnd<$address> = count_and
             }
             $crate::net::datagram::receive_methods! {
                 /// Like [`recv`](Self::recv), but leaves the datagram to be received again.
-                peek, try_peek, poll_peek -> usize = recv(RecvFlags::PEEK)
+                peek, try_peek -> usize = recv(RecvFlags::PEEK),
+                poll_peek -> B::Count = count
             }
             $crate::net::datagram::receive_methods! {
                 /// Like [`peek`](Self::peek), and also returns the sender's address.
-                peek_from, try_peek_from, poll_peek_from
-                    -> (usize, $address) = recv_from(RecvFlags::PEEK)
+                peek_from, try_peek_from -> (usize, $address) = recv_from(RecvFlags::PEEK),
+                poll_peek_from -> B::CountAnd<$address> = count_and
             }
             $crate::net::datagram::receive_methods! {
                 /// Like [`recv`](Self::recv), into the free space of `buf`, which it advances.

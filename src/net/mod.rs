@@ -44,12 +44,14 @@ mod split;
 mod stream;
 
 mod addr;
+mod buffer;
 mod sys;
 pub mod tcp;
 mod udp;
 pub mod unix;
 
 pub use addr::{ToSocketAddrs, lookup_host};
+pub use buffer::RecvBuf;
 pub use tcp::listener::TcpListener;
 pub use tcp::socket::TcpSocket;
 pub use tcp::stream::TcpStream;

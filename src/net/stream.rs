@@ -185,17 +185,18 @@ macro_rules! read_methods {
         /// # Errors
         ///
         /// As for `peek`.
-        pub fn poll_peek(
+        pub fn poll_peek<B: $crate::net::RecvBuf + ?Sized>(
             &self,
             cx: &mut std::task::Context<'_>,
-            buf: &mut [u8],
+            buf: &mut B,
         ) -> std::task::Poll<std::io::Result<usize>> {
-            if buf.is_empty() {
+            let mut space = buf.space();
+            if !bytes::BufMut::has_remaining_mut(&space) {
                 return std::task::Poll::Ready(Ok(0));
             }
             let flags = rustix::net::RecvFlags::PEEK;
             self.io()
-                .poll_read_with(cx, |io| $crate::net::socket::recv(io, &mut *buf, flags))
+                .poll_read_with(cx, |io| $crate::net::socket::recv(io, &mut space, flags))
         }
     };
 }

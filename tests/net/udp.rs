@@ -112,3 +112,28 @@ fn options_reach_the_socket() {
         );
     });
 }
+
+#[test]
+#[cfg(feature = "tokio")]
+fn the_polled_forms_advance_a_read_buf() {
+    use tendu::io::AsyncWriteExt;
+    use tokio::io::ReadBuf;
+
+    run(1, async {
+        let socket = UdpSocket::bind(LOOPBACK).await.unwrap();
+        let address = socket.local_addr().unwrap();
+        socket.send_to(b"ab", address).await.unwrap();
+        socket.send_to(b"c", address).await.unwrap();
+        let (near, mut far) = crate::tcp_pair().await;
+        far.write_all(b"d").await.unwrap();
+
+        let mut space = [std::mem::MaybeUninit::uninit(); 16];
+        let mut buf = ReadBuf::uninit(&mut space);
+        let () = poll_fn(|cx| socket.poll_peek(cx, &mut buf)).await.unwrap();
+        let () = poll_fn(|cx| socket.poll_recv(cx, &mut buf)).await.unwrap();
+        let sender = poll_fn(|cx| socket.poll_recv_from(cx, &mut buf)).await;
+        assert_eq!(sender.unwrap(), address);
+        assert_eq!(poll_fn(|cx| near.poll_peek(cx, &mut buf)).await.unwrap(), 1);
+        assert_eq!(buf.filled(), b"ababcd");
+    });
+}
