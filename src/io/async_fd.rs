@@ -62,10 +62,25 @@ impl<T: AsFd> Async<T> {
     /// `InvalidInput` if the descriptor cannot be polled, as that of a regular file cannot. It also
     /// fails if the OS can watch no more descriptors, or the current runtime has shut down.
     pub fn new(value: T) -> io::Result<Async<T>> {
+        Async::from_nonblocking(value).adopt()
+    }
+
+    /// [`new`](Self::new), but with no read until the OS reports something. A FIFO that has had no
+    /// writer yet is not reported, though a read would say that its input has ended.
+    pub(crate) fn reading_when_reported(value: T) -> io::Result<Async<T>> {
         let this = Async::from_nonblocking(value);
-        this.0.register()?;
-        fcntl_setfl(&this, fcntl_getfl(&this)? | OFlags::NONBLOCK)?;
-        Ok(this)
+        // No poller has the descriptor yet, so there is no event for this to wipe out.
+        let _ = this.try_io::<()>(
+            Interest::READABLE,
+            |_| Err(io::ErrorKind::WouldBlock.into()),
+        );
+        this.adopt()
+    }
+
+    fn adopt(self) -> io::Result<Async<T>> {
+        self.0.register()?;
+        fcntl_setfl(&self, fcntl_getfl(&self)? | OFlags::NONBLOCK)?;
+        Ok(self)
     }
 
     /// Wraps a descriptor that is known to be pollable and non-blocking. It makes no system call.
@@ -86,6 +101,13 @@ impl<T: AsFd> Async<T> {
     /// Fails if the OS cannot stop watching it.
     pub fn into_inner(self) -> io::Result<T> {
         self.0.into_inner()
+    }
+
+    /// [`into_inner`](Self::into_inner), in blocking mode, as another process would expect it.
+    pub(crate) fn into_blocking(self) -> io::Result<T> {
+        let value = self.into_inner()?;
+        rustix::io::ioctl_fionbio(&value, false)?;
+        Ok(value)
     }
 
     /// Waits until the descriptor is ready for some of `interest`, and says for what.

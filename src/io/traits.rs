@@ -202,6 +202,61 @@ macro_rules! impl_io_traits {
 }
 pub(crate) use impl_io_traits;
 
+/// [`impl_io_traits!`] for a wrapper, given the way to the stream inside it. A writer may add the
+/// items of [`RawWrite`] that it does not leave at their defaults.
+macro_rules! forward_io_traits {
+    (read for $type:ty, |$this:ident| $inner:expr) => {
+        // SAFETY: it forwards to a type that keeps the same contract.
+        unsafe impl $crate::io::traits::RawRead for $type {
+            fn poll_read_uninit(
+                &mut self,
+                cx: &mut std::task::Context<'_>,
+                buf: &mut [std::mem::MaybeUninit<u8>],
+            ) -> std::task::Poll<std::io::Result<usize>> {
+                let $this = self;
+                $inner.poll_read_uninit(cx, buf)
+            }
+
+            fn poll_read_slices(
+                &mut self,
+                cx: &mut std::task::Context<'_>,
+                bufs: &mut [std::io::IoSliceMut<'_>],
+            ) -> std::task::Poll<std::io::Result<usize>> {
+                let $this = self;
+                $inner.poll_read_slices(cx, bufs)
+            }
+        }
+
+        $crate::io::traits::impl_io_traits!(read for $type);
+    };
+    (write for $type:ty, |$this:ident| $inner:expr $(, $item:item)*) => {
+        impl $crate::io::traits::RawWrite for $type {
+            fn poll_write_bytes(
+                &mut self,
+                cx: &mut std::task::Context<'_>,
+                buf: &[u8],
+            ) -> std::task::Poll<std::io::Result<usize>> {
+                let $this = self;
+                $inner.poll_write_bytes(cx, buf)
+            }
+
+            fn poll_write_slices(
+                &mut self,
+                cx: &mut std::task::Context<'_>,
+                bufs: &[std::io::IoSlice<'_>],
+            ) -> std::task::Poll<std::io::Result<usize>> {
+                let $this = self;
+                $inner.poll_write_slices(cx, bufs)
+            }
+
+            $($item)*
+        }
+
+        $crate::io::traits::impl_io_traits!(write for $type);
+    };
+}
+pub(crate) use forward_io_traits;
+
 /// Implements `AsFd` and `AsRawFd` from the method that returns a type's descriptor.
 macro_rules! impl_fd_traits {
     ($type:ty, $descriptor:ident) => {

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | serve or open TCP connections | [`TcpListener`], [`TcpStream`]; [`TcpSocket`] to set options first |
 //! | send and receive IP datagrams | [`UdpSocket`] |
-//! | talk to processes on this machine | [`UnixListener`], [`UnixStream`], [`UnixDatagram`] |
+//! | talk to processes on this machine | [`UnixListener`], [`UnixStream`], [`UnixDatagram`]; [`UnixSocket`] to set options first; [`unix::pipe`] |
 //! | resolve a host name | [`lookup_host`] |
 //!
 //! Each socket is a non-blocking descriptor in an [`Async`](crate::io::Async), so any number of
@@ -58,4 +58,5 @@ pub use tcp::stream::TcpStream;
 pub use udp::UdpSocket;
 pub use unix::datagram::UnixDatagram;
 pub use unix::listener::UnixListener;
+pub use unix::socket::UnixSocket;
 pub use unix::stream::UnixStream;

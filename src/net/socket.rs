@@ -196,14 +196,14 @@ macro_rules! accept_methods {
 }
 pub(super) use accept_methods;
 
-/// The named groups of methods, for a type with `fn io(&self) -> &Async<Socket>`.
+/// The named groups of methods, for a type with `fn io(&self) -> &Async<_>`.
 macro_rules! readiness_methods {
     ($first:ident, $($rest:ident),+) => {
         $crate::net::socket::readiness_methods!($first);
         $crate::net::socket::readiness_methods!($($rest),+);
     };
     (ready) => {
-        /// Waits until the socket may be ready for any part of `interest`, and says for which.
+        /// Waits until the descriptor may be ready for any part of `interest`, and says for which.
         ///
         /// The operation that follows can still fail with `WouldBlock`; then wait again.
         ///
@@ -228,7 +228,7 @@ macro_rules! readiness_methods {
         $crate::net::socket::readiness_methods!(@wait writable, "may have room to write");
     };
     (@wait $name:ident, $state:literal) => {
-        #[doc = concat!("Waits until the socket ", $state, ".")]
+        #[doc = concat!("Waits until the descriptor ", $state, ".")]
         ///
         /// The `try_*` call that follows can still fail with `WouldBlock`; then wait again.
         ///

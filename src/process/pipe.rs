@@ -1,13 +1,12 @@
 //! The parent's ends of a child's standard streams.
 
-use std::io::{self, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
+use std::io;
 use std::os::fd::OwnedFd;
 use std::process::Stdio;
 use std::task::{Context, Poll};
 
 use crate::io::Async;
-use crate::io::traits::{RawRead, RawWrite, impl_fd_traits, impl_io_traits};
+use crate::io::traits::{forward_io_traits, impl_fd_traits};
 
 /// The pipe to a child's input. Closing or dropping it gives the child the end of its input.
 ///
@@ -75,14 +74,16 @@ macro_rules! impl_pipe {
             ///
             /// Fails if the pipe has been closed, or if the OS refuses to change it.
             pub fn into_owned_fd(self) -> io::Result<OwnedFd> {
-                let fd = self.0.0.ok_or_else(closed)?.into_inner()?;
-                rustix::io::ioctl_fionbio(&fd, false)?;
-                Ok(fd)
+                self.0.0.ok_or_else(closed)?.into_blocking()
             }
 
             #[track_caller]
             fn descriptor(&self) -> &OwnedFd {
-                self.0.0.as_ref().expect("the child's stdin has been closed, so it has no descriptor").get_ref()
+                self.0
+                    .0
+                    .as_ref()
+                    .expect("the child's stdin has been closed, so it has no descriptor")
+                    .get_ref()
             }
         }
 
@@ -96,51 +97,18 @@ macro_rules! impl_pipe {
 
         impl_fd_traits!($type, descriptor);
     };
-    ($type:ident, read) => {
-        impl_pipe!($type);
-        impl_io_traits!(read for $type);
-
-        // SAFETY: it forwards to a type that keeps the same contract.
-        unsafe impl RawRead for $type {
-            fn poll_read_uninit(
-                &mut self,
-                cx: &mut Context<'_>,
-                buf: &mut [MaybeUninit<u8>],
-            ) -> Poll<io::Result<usize>> {
-                self.0.io()?.poll_read_uninit(cx, buf)
-            }
-
-            fn poll_read_slices(
-                &mut self,
-                cx: &mut Context<'_>,
-                bufs: &mut [IoSliceMut<'_>],
-            ) -> Poll<io::Result<usize>> {
-                self.0.io()?.poll_read_slices(cx, bufs)
-            }
-        }
-    };
 }
 
-impl_pipe!(ChildStdout, read);
-impl_pipe!(ChildStderr, read);
 impl_pipe!(ChildStdin);
-impl_io_traits!(write for ChildStdin);
+impl_pipe!(ChildStdout);
+impl_pipe!(ChildStderr);
 
-impl RawWrite for ChildStdin {
-    fn poll_write_bytes(&mut self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        self.0.io()?.poll_write_bytes(cx, buf)
-    }
-
-    fn poll_write_slices(
-        &mut self,
-        cx: &mut Context<'_>,
-        bufs: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        self.0.io()?.poll_write_slices(cx, bufs)
-    }
-
+forward_io_traits!(read for ChildStdout, |pipe| pipe.0.io()?);
+forward_io_traits!(read for ChildStderr, |pipe| pipe.0.io()?);
+forward_io_traits!(
+    write for ChildStdin, |pipe| pipe.0.io()?,
     fn poll_close_writes(&mut self, _cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.0.0 = None;
         Poll::Ready(Ok(()))
     }
-}
+);

@@ -8,6 +8,7 @@ mod limits;
 mod lookup;
 #[cfg(target_os = "linux")]
 mod namespace;
+mod pipes;
 mod streams;
 mod tcp;
 mod udp;
@@ -72,6 +73,11 @@ fn types_and_futures_can_cross_threads() {
         unix::WriteHalf,
         unix::OwnedReadHalf,
         unix::OwnedWriteHalf,
+    )>();
+    shared::<(
+        tendu::net::UnixSocket,
+        unix::pipe::Sender,
+        unix::pipe::Receiver,
     )>();
     shared::<(tcp::ReuniteError, unix::ReuniteError)>();
 

@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use futures::future::join;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use tendu::io::{AsyncReadExt, AsyncWriteExt};
-use tendu::net::{UnixDatagram, UnixListener, UnixStream, unix};
+use tendu::net::{UnixDatagram, UnixListener, UnixSocket, UnixStream, unix};
 
 use crate::cancel;
 use crate::common::run;
@@ -214,4 +214,48 @@ fn shutting_a_datagram_socket_down_ends_its_receives() {
         let error = far.recv_from(&mut buf).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::NotConnected);
     });
+}
+
+#[test]
+fn a_socket_becomes_what_its_type_allows() {
+    run(1, async {
+        let folder = tempfile::tempdir().unwrap();
+        let [server, client, mail] = ["s", "c", "m"].map(|name| folder.path().join(name));
+        let bound = |socket: std::io::Result<UnixSocket>, path| {
+            socket.inspect(|it| it.bind(path).unwrap()).unwrap()
+        };
+        let listener = bound(UnixSocket::new_stream(), &server).listen(1).unwrap();
+        let connecting = bound(UnixSocket::new_stream(), &client).connect(&server);
+        let _stream = connecting.await.unwrap();
+        let (_, peer) = listener.accept().await.unwrap();
+        assert_eq!(peer.as_pathname(), Some(&*client));
+
+        let socket = bound(UnixSocket::new_datagram(), &mail).datagram().unwrap();
+        socket.send_to(b"hi", &mail).await.unwrap();
+        assert_eq!(socket.recv(&mut [0; 4]).await.unwrap(), 2);
+
+        let datagram = || UnixSocket::new_datagram().unwrap();
+        for error in [
+            datagram().listen(1).unwrap_err(),
+            datagram().connect(&mail).await.unwrap_err(),
+            UnixSocket::new_stream().unwrap().datagram().unwrap_err(),
+        ] {
+            assert_eq!(error.kind(), ErrorKind::InvalidInput);
+        }
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_socket_file_is_made_with_the_permissions_set_before() {
+    use std::os::unix::fs::MetadataExt;
+
+    let folder = tempfile::tempdir().unwrap();
+    let (path, private) = (folder.path().join("s"), unix::Permissions::from_mode(0o600));
+    let socket = UnixSocket::new_stream().unwrap();
+    socket.set_permissions(private).unwrap();
+    socket.bind(&path).unwrap();
+    assert_eq!(path.metadata().unwrap().mode() & 0o777, private.mode());
+    let error = socket.set_permissions(private).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidInput);
 }

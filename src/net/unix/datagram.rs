@@ -131,7 +131,7 @@ impl UnixDatagram {
         self.socket().shutdown(how)
     }
 
-    fn new(socket: Socket) -> UnixDatagram {
+    pub(super) fn new(socket: Socket) -> UnixDatagram {
         UnixDatagram {
             io: Async::from_nonblocking(socket),
         }

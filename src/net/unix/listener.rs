@@ -27,7 +27,7 @@ use crate::net::{UnixStream, sys};
 /// # std::io::Result::Ok(()) }).unwrap();
 /// ```
 pub struct UnixListener {
-    io: Async<Socket>,
+    pub(super) io: Async<Socket>,
 }
 
 impl UnixListener {

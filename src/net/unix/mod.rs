@@ -1,12 +1,16 @@
-//! Addresses, credentials and stream halves of Unix sockets.
+//! Addresses, credentials and stream halves of Unix sockets, and pipes.
 
 mod address;
 pub(super) mod datagram;
 pub(super) mod listener;
+pub mod pipe;
 mod retry;
+pub(super) mod socket;
 pub(super) mod stream;
 
 pub use address::SocketAddr;
+#[cfg(target_os = "linux")]
+pub use socket::Permissions;
 pub use stream::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, ReuniteError, WriteHalf};
 
 /// A user id.
@@ -18,6 +22,9 @@ pub type gid_t = u32;
 /// A process id.
 #[allow(non_camel_case_types)]
 pub type pid_t = i32;
+/// The mode bits of a file.
+#[allow(non_camel_case_types)]
+pub type mode_t = libc::mode_t;
 
 /// Who is at the other end of a [`UnixStream`](super::UnixStream), as the kernel recorded it when
 /// the connection was made.

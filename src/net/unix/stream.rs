@@ -60,8 +60,11 @@ impl UnixStream {
     ///
     /// Safe: a dropped call has made no connection.
     pub async fn connect_addr(socket_addr: &SocketAddr) -> io::Result<UnixStream> {
-        let socket = sys::socket(Domain::UNIX, Type::STREAM)?;
-        until_room(|| socket.connect(&socket_addr.0)).await?;
+        Self::connect_socket(sys::socket(Domain::UNIX, Type::STREAM)?, socket_addr).await
+    }
+
+    pub(super) async fn connect_socket(socket: Socket, to: &SocketAddr) -> io::Result<UnixStream> {
+        until_room(|| socket.connect(&to.0)).await?;
         Ok(Self::new(socket))
     }
 
