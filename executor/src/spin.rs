@@ -10,6 +10,13 @@ const LIMIT: Duration = Duration::from_micros(50);
 /// A spin gives up its core this often, in case the thread that it waits for needs that core.
 const YIELD_EVERY: Duration = Duration::from_micros(3);
 
+/// A yield that takes this long has let another thread run, so the core is shared.
+const SLOW_YIELD: Duration = Duration::from_nanos(1_200);
+
+/// After this many spins in a row on a shared core, the thread sleeps once. The kernel is slow to
+/// part two threads that keep yielding to each other, but looks for a free core at each wake-up.
+const CROWDED_SPINS: u8 = 16;
+
 /// After a sleep this long no spin would have been close, so none is tried.
 const HOPELESS: Duration = Duration::from_micros(200);
 
@@ -47,6 +54,8 @@ impl Backoff {
 pub struct Spinner {
     backoff: Backoff,
     hopeless: bool,
+    /// How many of the latest spins gave their core to another thread.
+    crowded: u8,
 }
 
 impl Spinner {
@@ -55,7 +64,7 @@ impl Spinner {
         if !self.due() {
             return false;
         }
-        let paid = spin_until(|_| ready().then_some(())).is_some();
+        let paid = self.until(|_| ready().then_some(())).is_some();
         self.record(paid);
         paid
     }
@@ -66,33 +75,44 @@ impl Spinner {
     }
 
     pub(crate) fn due(&mut self) -> bool {
+        if self.crowded >= CROWDED_SPINS {
+            self.crowded = 0;
+            return false;
+        }
         !self.hopeless && self.backoff.due()
     }
 
     pub(crate) fn record(&mut self, paid: bool) {
         self.backoff.record(paid);
     }
-}
 
-/// Calls `look` until it finds something or the limit is reached. Its argument is true every few
-/// microseconds, when a dearer look is in order.
-pub(crate) fn spin_until<T>(mut look: impl FnMut(bool) -> Option<T>) -> Option<T> {
-    let start = Instant::now();
-    let mut yield_at = YIELD_EVERY;
-    loop {
-        let spun = start.elapsed();
-        if spun > LIMIT {
-            return None;
-        }
-        let thorough = spun > yield_at;
-        if let Some(found) = look(thorough) {
-            return Some(found);
-        }
-        if thorough {
-            thread::yield_now();
-            yield_at = spun + YIELD_EVERY;
+    /// Calls `look` until it finds something or the limit is reached. Its argument is true every
+    /// few microseconds, when a dearer look is in order.
+    pub(crate) fn until<T>(&mut self, mut look: impl FnMut(bool) -> Option<T>) -> Option<T> {
+        let start = Instant::now();
+        let mut yield_at = if self.crowded > 0 {
+            Duration::ZERO
         } else {
-            hint::spin_loop();
-        }
+            YIELD_EVERY
+        };
+        let mut gave_way = false;
+        let found = loop {
+            let spun = start.elapsed();
+            if spun > LIMIT {
+                break None;
+            }
+            if let Some(found) = look(spun > yield_at.max(YIELD_EVERY)) {
+                break Some(found);
+            }
+            if spun > yield_at {
+                thread::yield_now();
+                gave_way |= start.elapsed() - spun > SLOW_YIELD;
+                yield_at = spun + YIELD_EVERY;
+            } else {
+                hint::spin_loop();
+            }
+        };
+        self.crowded = if gave_way { self.crowded + 1 } else { 0 };
+        found
     }
 }

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::Worker;
 use crate::signal::Signal;
-use crate::spin::spin_until;
 
 impl Worker {
     /// Waits until there is something to do, and says whether the seat is still held.
@@ -64,7 +63,7 @@ impl Worker {
         if searching {
             // Sockets and timers end a spin but do not pay for it: the kernel would have woken this
             // thread at no cost to another worker, and a server would spin between all its requests.
-            let paid = spin_until(|thorough| {
+            let paid = spinner.until(|thorough| {
                 if self.look(main) {
                     Some(true)
                 } else {
