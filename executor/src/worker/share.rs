@@ -14,9 +14,15 @@ use crate::scheduler::{MICROSECOND, MILLISECOND};
 use crate::seat::Seat;
 use crate::spin::Backoff;
 
-/// Stolen tasks that end in one poll, after less work than this each were not worth moving. Those that go on
-/// waiting are given the benefit of the doubt, as they are likely to wake on the thief again.
+/// A stolen task that is polled once, for less than this, was not worth moving.
 const WORTH_STEALING: u64 = MICROSECOND;
+
+/// Unless it then waits, and came in a crowd that took this long. Such tasks are sleepers, which
+/// will wake on the thief. Fewer are taking part in a conversation, and will be woken where they were.
+const CROWD: u64 = 200 * MICROSECOND;
+
+/// Tasks that are all waiting again within this time were not worth parting from their partners.
+const BRIEF_VISIT: u64 = 8 * MICROSECOND;
 
 /// How long a declined offer stays closed at first. One bad theft may be only the dregs of good work.
 const FIRST_DECLINE: u64 = 8 * MICROSECOND;
@@ -30,7 +36,7 @@ const SOON_AFTER: u64 = 3 * MICROSECOND;
 /// The most tasks that one theft takes. One early, large theft keeps related tasks on one core.
 const MAX_THEFT: usize = 8192;
 
-/// The same after a bad theft: enough for a fair sample.
+/// The same after a bad theft of tasks that ended: enough for a fair sample.
 const WARY_THEFT: usize = 32;
 
 /// A theft fails when the owner pops at the same time. An owner that wins this often is fast.
@@ -47,6 +53,7 @@ pub(super) struct Sharing {
     last_theft: Cell<Option<Theft>>,
     /// For how long the last victim was declined, or 0 after a good theft.
     declined_for: Cell<u64>,
+    wary: Cell<bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -125,7 +132,10 @@ impl Worker {
         };
         let mostly_ended = 2 * (self.watch.finished.get() - theft.finished) > theft.tasks;
         let polled_once = (self.watch.steps.get() - theft.steps) / 2 < 2 * theft.tasks;
-        if mostly_ended && polled_once && now - theft.at < theft.tasks * WORTH_STEALING {
+        let busy = now - theft.at;
+        let trivial = polled_once && busy < theft.tasks * WORTH_STEALING;
+        self.sharing.wary.set(mostly_ended && trivial);
+        if trivial && (mostly_ended || busy < CROWD) || !mostly_ended && busy < BRIEF_VISIT {
             let time = (2 * self.sharing.declined_for.get()).clamp(FIRST_DECLINE, LONGEST_DECLINE);
             self.sharing.declined_for.set(time);
             self.shared().seats[theft.victim]
@@ -154,10 +164,10 @@ impl Worker {
         let Some(holder) = seat.holder() else {
             return false;
         };
-        let limit = if self.sharing.declined_for.get() == 0 {
-            MAX_THEFT
-        } else {
+        let limit = if self.sharing.wary.get() {
             WARY_THEFT
+        } else {
+            MAX_THEFT
         };
         let mut attempts = (0..THEFT_ATTEMPTS).map(|_| {
             holder
