@@ -15,9 +15,6 @@
 //! | `io` | Readiness, the tasks that wait for it, and the seat that watches a descriptor |
 //! | `sys` | The system calls |
 
-#[cfg(not(unix))]
-compile_error!("Tendu runs on Unix systems only");
-
 mod io;
 mod load;
 #[cfg(all(test, tendu_loom))]
