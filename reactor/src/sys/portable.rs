@@ -40,7 +40,13 @@ impl Poller {
         }
         // SAFETY: the descriptor must be deleted before it is closed. Its `Source` owns it, and
         // deletes it from the seat that it is on before it drops or returns it.
-        unsafe { self.poller.add(fd.as_raw_fd(), request(key, interest)) }
+        let added = unsafe { self.poller.add(fd.as_raw_fd(), request(key, interest)) };
+        // The kqueue back end records the number before it asks the OS, and keeps it on a refusal.
+        // It would then turn away the next descriptor that gets that number.
+        if matches!(&added, Err(error) if error.kind() != io::ErrorKind::AlreadyExists) {
+            let _ = self.delete(fd);
+        }
+        added
     }
 
     pub(crate) fn modify(
