@@ -13,7 +13,7 @@ use tendu::task::yield_now;
 
 use crate::common::eventually;
 use crate::rehearse_until;
-use crate::support::{Gate, block, join_all, pool};
+use crate::support::{Gate, KNOWS_RUNNABLE, block, join_all, pool};
 
 const WORKERS: usize = 8;
 
@@ -54,9 +54,11 @@ fn short_polls_are_left_alone(runtime: &Runtime, fault: impl FnOnce()) {
     over.store(true, Relaxed);
     block(join_all(tasks));
     let metrics = runtime.metrics();
-    assert_eq!(metrics.stall_count(), 0);
-    // A worker can really block, on a lock whose holder is waiting for a core.
-    assert!(metrics.num_spare_threads() < WORKERS / 2, "{metrics:?}");
+    if KNOWS_RUNNABLE {
+        assert_eq!(metrics.stall_count(), 0);
+        // A worker can really block, on a lock whose holder is waiting for a core.
+        assert!(metrics.num_spare_threads() < WORKERS / 2, "{metrics:?}");
+    }
 }
 
 fn real_stalls_are_still_found(runtime: &Runtime) {

@@ -305,6 +305,6 @@ fn a_flood_of_long_tasks_is_no_flood_of_threads() {
             })
         })));
         let spares = runtime.metrics().num_spare_threads();
-        assert!(spares <= 10, "{spares} spare threads");
+        assert!(spares <= 10 || !KNOWS_RUNNABLE, "{spares} spare threads");
     });
 }

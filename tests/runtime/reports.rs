@@ -38,15 +38,15 @@ fn a_poll_is_reported_once_while_it_is_still_running() {
                 (report.location().file(), report.location().line()),
                 (file!(), line)
             );
-            assert_eq!(
-                (report.kind(), report.was_handed_over()),
-                (kind, spares > 0)
-            );
+            if KNOWS_RUNNABLE || kind == Blocked {
+                assert_eq!(report.kind(), kind);
+            }
+            assert_eq!(report.was_handed_over(), spares > 0);
             assert!(report.duration() >= THRESHOLD);
             assert!(report.to_string().contains("`spawn_blocking`"));
             assert_eq!(
                 report.to_string().contains("`cooperative`"),
-                kind != Blocked
+                report.kind() != Blocked
             );
             assert!(reports.recv_timeout(2 * THRESHOLD).is_err());
         });

@@ -23,6 +23,13 @@ pub const MOMENT: Duration = Duration::from_millis(2);
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const KINDS: [StallKind; 2] = [StallKind::Blocked, StallKind::Computing];
 
+/// Whether the OS says which threads are only waiting for a core. Elsewhere they count as blocked,
+/// so on a busy machine a task that computes can be taken for one that blocks.
+pub const KNOWS_RUNNABLE: bool = cfg!(any(
+    all(target_os = "linux", not(tendu_portable)),
+    target_os = "macos"
+));
+
 /// A multi-thread runtime's builder, which prints no stall reports.
 pub fn pool(workers: usize) -> Builder {
     let mut builder = Builder::new_multi_thread();
