@@ -322,8 +322,10 @@ fn a_shortage_of_descriptors_delays_the_reaping_only() {
                 let (mut other, other_stdin) = cat(false);
                 let (pid, _stdout) = (pid(&child), child.stdout.take());
                 let limit = rustix::process::getrlimit(Resource::Nofile);
+                // The standard streams take all three. Not 0, because `poll(2)` refuses to watch
+                // more descriptors than the limit.
                 let none = Rlimit {
-                    current: Some(0),
+                    current: Some(3),
                     ..limit
                 };
                 rustix::process::setrlimit(Resource::Nofile, none).unwrap();
