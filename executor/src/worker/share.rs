@@ -3,7 +3,7 @@
 //! Moving a task to another core costs several cache misses, and waking a worker for it a system
 //! call; a short poll costs less than either. So a worker *offers* its queue only when tasks would
 //! otherwise wait, and a thief that finds it was not worth the trouble *declines* further offers for
-//! a while. All of this is tuning. If it guesses wrong, the monitor steps in within a millisecond.
+//! a while. All of this is tuning. If it guesses wrong, the monitor steps in at its next look.
 
 use std::cell::Cell;
 
