@@ -1,6 +1,6 @@
 //! Macros that join and pin futures.
 //!
-//! [`join!`] and [`try_join!`] are one expansion, which differs only in how a branch is polled
+//! `join!` and `try_join!` are one expansion, which differs only in how a branch is polled
 //! and its output taken.
 
 /// Runs several futures concurrently within the current task, and returns all their outputs as
@@ -32,8 +32,8 @@ macro_rules! join {
     };
 }
 
-/// Like [`join!`] for futures that return a `Result`: it returns the tuple of their `Ok` values,
-/// or the first error as soon as there is one.
+/// Like [`join!`](crate::join) for futures that return a `Result`: it returns the tuple of their
+/// `Ok` values, or the first error as soon as there is one.
 ///
 /// On an error the unfinished futures are dropped. A task whose
 /// [`JoinHandle`](crate::task::JoinHandle) is dropped in this way goes on running.

@@ -97,7 +97,7 @@ impl<T> JoinSet<T> {
 }
 
 impl<T: 'static> JoinSet<T> {
-    /// Starts a task in the set, as [`spawn`](super::spawn) does.
+    /// Starts a task in the set, as [`spawn`](super::spawn()) does.
     #[track_caller]
     pub fn spawn<F>(&mut self, task: F) -> AbortHandle
     where

@@ -14,7 +14,7 @@ use std::{fmt, ptr, thread};
 
 use pin_project_lite::pin_project;
 
-/// Declares task-local keys, of type [`LocalKey`](crate::task::LocalKey).
+/// Declares task-local keys, of type [`task::LocalKey`](crate::task::LocalKey).
 ///
 /// # Examples
 ///
