@@ -3,7 +3,9 @@
 //! Each poll of a task may complete a fixed number of operations. After that they wake the task
 //! and return `Pending`, which sends it to the back of the queue.
 
+use std::cell::Cell;
 use std::future::poll_fn;
+use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -52,14 +54,54 @@ pub fn poll_budgeted<T>(
     }
     let result = poll(cx);
     if result.is_ready() {
-        context::with(|context| {
-            let budget = context.budget.get();
-            if budget != Budget::UNLIMITED {
-                context.budget.set(Budget(budget.0 - 1));
-            }
-        });
+        spend();
     }
     result
+}
+
+#[inline(always)]
+fn spend() {
+    context::with(|context| {
+        let budget = context.budget.get();
+        if budget != Budget::UNLIMITED {
+            context.budget.set(Budget(budget.0 - 1));
+        }
+    });
+}
+
+/// Lets a hand-written `poll` take part in the budget. It is `Pending`, and the task is woken, if
+/// the budget is spent.
+///
+/// Call [`made_progress`](RestoreOnPending::made_progress) on the result if the operation then
+/// completes. One that has to wait costs nothing.
+#[inline]
+pub fn poll_proceed(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {
+    if !has_budget_remaining() {
+        refuse(cx);
+        return Poll::Pending;
+    }
+    Poll::Ready(RestoreOnPending {
+        spent: Cell::new(false),
+        on_this_thread: PhantomData,
+    })
+}
+
+/// Leave from [`poll_proceed`] to make one operation.
+#[derive(Debug)]
+#[must_use = "the budget is spent only by `made_progress`"]
+pub struct RestoreOnPending {
+    spent: Cell<bool>,
+    on_this_thread: PhantomData<*const ()>,
+}
+
+impl RestoreOnPending {
+    /// Spends one unit of the budget, however often it is called.
+    #[inline]
+    pub fn made_progress(&self) {
+        if !self.spent.replace(true) {
+            spend();
+        }
+    }
 }
 
 #[cold]

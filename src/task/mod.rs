@@ -1,6 +1,6 @@
 //! Tasks: futures that the runtime polls for you, each on whichever worker is free.
 //!
-//! [`spawn`] starts one, and [`spawn_blocking`] runs a blocking call beside them. A task that
+//! [`spawn()`] starts one, and [`spawn_blocking`] runs a blocking call beside them. A task that
 //! blocks its thread by mistake delays no other task, and is reported.
 
 mod join_set;
@@ -21,7 +21,8 @@ pub use self::task_local::{AccessError, LocalKey};
 /// Tendu's own I/O, timers and joins spend it. Channels and locks do not.
 pub mod coop {
     pub use tendu_executor::coop::{
-        Coop, Unconstrained, consume_budget, cooperative, has_budget_remaining, unconstrained,
+        Coop, RestoreOnPending, Unconstrained, consume_budget, cooperative, has_budget_remaining,
+        poll_proceed, unconstrained,
     };
 }
 

@@ -1,9 +1,13 @@
 //! The budget.
 
-use std::future::ready;
+use std::future::{poll_fn, ready};
+use std::task::Poll;
 
 use futures::future::FutureExt;
-use tendu::task::coop::{consume_budget, cooperative, has_budget_remaining, unconstrained};
+use tendu::task::coop::{
+    RestoreOnPending, consume_budget, cooperative, has_budget_remaining, poll_proceed,
+    unconstrained,
+};
 use tendu::task::{block_in_place, spawn_blocking, yield_now};
 
 use crate::common::run;
@@ -88,4 +92,19 @@ fn another_executor_is_not_starved_of_budget() {
         foreign().await;
         tendu::spawn(foreign()).await.unwrap();
     });
+}
+
+#[test]
+fn a_hand_written_poll_pays_only_for_progress_and_only_once() {
+    let allowed = |reports: usize| {
+        let operations = poll_fn(move |cx| {
+            let report = |leave: RestoreOnPending| (0..reports).for_each(|_| leave.made_progress());
+            let proceeds = |_: &usize| poll_proceed(cx).map(report).is_ready();
+            Poll::Ready((0..MANY).take_while(proceeds).count())
+        });
+        run(1, operations)
+    };
+    assert_eq!(allowed(0), MANY);
+    assert!((1..MANY).contains(&allowed(1)));
+    assert_eq!(allowed(3), allowed(1));
 }
