@@ -85,7 +85,7 @@ impl Placement {
         }
         if !alone {
             self.strays = 0;
-        } else if let Some(seat) = here.and_then(|here| self.better_seat(here)) {
+        } else if let Some(seat) = here.and_then(|here| self.better_seat(watched, here)) {
             (self.strays, self.rest) = (0, REST);
             // If the move fails, the present seat goes on serving.
             let _ = self.move_to(watched, seat);
@@ -109,11 +109,14 @@ impl Placement {
 
     /// Counts a wait from `here`, and names the seat that the descriptor should move to, if any.
     #[inline]
-    fn better_seat<'a>(&mut self, here: Here<'a>) -> Option<&'a Arc<Seat>> {
+    fn better_seat<'a>(&mut self, watched: Watched<'_>, here: Here<'a>) -> Option<&'a Arc<Seat>> {
         let home = &self.home.as_ref()?.seat;
         if !here.seat.shares_runtime_with(home) {
-            // Nobody may be running the runtime that the task has left.
-            return here.served.then_some(here.seat);
+            // Nobody may be running the runtime that the task has left. But this one may stop too,
+            // so ask again, under the lock, whether another task relies on the present seat. One
+            // that comes later finds the descriptor here, and can take it back.
+            let alone = watched.readiness.is_sole_waiter(watched.interest);
+            return (here.served && alone).then_some(here.seat);
         }
         if !here.held {
             None

@@ -222,6 +222,12 @@ impl Readiness {
         waiters.waiting == 1
     }
 
+    /// Whether no task waits but the caller, which has stored a waker for `interest`. If an event
+    /// has taken that since, the one that is left is another's.
+    pub(crate) fn is_sole_waiter(&self, interest: Interest) -> bool {
+        self.waiters.lock().waiting <= 1 && self.snapshot().ready(interest).is_empty()
+    }
+
     /// Removes the waiter that was given `key`.
     pub(crate) fn leave(&self, key: usize) {
         let mut waiters = self.waiters.lock();

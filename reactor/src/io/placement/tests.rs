@@ -103,3 +103,24 @@ fn a_hang_up_that_nobody_reads_does_not_keep_its_seat_awake() {
     arm(&rig.seats[0], Duration::from_millis(5));
     assert_eq!(wait(&rig.seats[0]), 1);
 }
+
+#[test]
+fn a_waiter_that_came_meanwhile_keeps_it_in_its_runtime() {
+    let (rig, _writer) = &mut Rig::new();
+    let (elsewhere, interest) = (seats(1), Interest::READABLE);
+    // It comes after the caller has found itself alone, and relies on the present seat.
+    (rig.readiness).wait(Perch::Own(&mut None), interest, Waker::noop());
+    let watched = Watched {
+        fd: rig.reader.as_fd(),
+        readiness: &rig.readiness,
+        interest,
+    };
+    let here = Here {
+        seat: &elsewhere[0],
+        seats: &elsewhere,
+        held: true,
+        served: true,
+    };
+    assert!(rig.placement.renew(watched, Some(here), true).unwrap());
+    assert!(elsewhere[0].sources.is_empty());
+}
