@@ -112,6 +112,7 @@ impl Scheduler {
         }));
         if let Some(report_after) = config.report_after {
             monitor::start(&scheduler, report_after)?;
+            scheduler.0.reporter.start(&scheduler);
         }
         scheduler.0.shutdown.keep_alive(scheduler.clone());
         match &scheduler.0.current_thread {

@@ -1,5 +1,7 @@
 //! The OS refuses threads, and later recovers.
 
+use std::sync::mpsc;
+
 use tendu::fs::{self, File};
 use tendu::io::{AsyncReadExt, AsyncWriteExt};
 use tendu::net::lookup_host;
@@ -8,8 +10,8 @@ use tendu::task::block_in_place;
 use tendu::time::sleep;
 
 use crate::code;
-use crate::common::{LARGE_STACK, allow_stacks};
-use crate::support::{Gate, MOMENT, block, connection, join_all, pool};
+use crate::common::{LARGE_STACK, allow_stacks, isolated_with};
+use crate::support::{Gate, MOMENT, block, connection, join_all, notices, pool};
 
 const REFUSED: Option<i32> = Some(libc::EAGAIN);
 
@@ -69,5 +71,24 @@ alone! {
         // Shutdown needs no thread either.
         drop((gate, runtime));
         block(join_all(stalled));
+    }
+}
+
+#[test]
+fn the_stall_and_the_refusal_are_reported_while_no_thread_at_all_can_start() {
+    let name = "threads::the_stall_and_the_refusal_are_reported_while_no_thread_at_all_can_start";
+    let stack = LARGE_STACK.to_string();
+    let output = isolated_with(name, &[("RUST_MIN_STACK", &stack)], || {
+        let (sender, reports) = mpsc::channel();
+        let mut builder = pool(1);
+        builder.on_stall(move |stall| _ = sender.send(stall.task_id()));
+        let runtime = builder.build().unwrap();
+        allow_stacks(Some(0));
+        let gate = Gate::new();
+        let stalled = runtime.spawn(gate.stall(Blocked));
+        assert_eq!(reports.recv().unwrap(), stalled.id());
+    });
+    if let Some(output) = output {
+        assert!(notices(&output)[0].contains("cannot start a spare thread"));
     }
 }

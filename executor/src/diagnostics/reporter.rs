@@ -1,7 +1,8 @@
 //! The thread that delivers stall reports and notices.
 //!
 //! A hook may be slow and stderr may be a full pipe, so the monitor only queues what it has to say.
-//! The thread starts with the first message.
+//! The thread starts with the monitor, since by the time of a message stalled tasks may hold every
+//! thread that the OS allows. Without a monitor it starts with the first message.
 
 use std::collections::{HashMap, VecDeque};
 use std::panic::Location;
@@ -83,8 +84,17 @@ impl Reporter {
         } else {
             state.overflowed += 1;
         }
+        Self::ensure_thread(state, scheduler);
+        self.changed.notify_one();
+    }
+
+    pub(crate) fn start(&self, scheduler: &Scheduler) {
+        Self::ensure_thread(&mut self.state.lock(), scheduler);
+    }
+
+    fn ensure_thread(state: &mut State, scheduler: &Scheduler) {
         if state.thread.is_none() && !state.stopped {
-            // If the OS refuses the thread, the message waits for the next one, or for shutdown.
+            // If the OS refuses the thread, the next message tries again, and shutdown delivers.
             let scheduler = scheduler.clone();
             let deliver = move || {
                 let (_entered, shared) = (scheduler.enter(), scheduler.shared());
@@ -97,7 +107,6 @@ impl Reporter {
                 .spawn(deliver)
                 .ok();
         }
-        self.changed.notify_one();
     }
 
     /// Delivers what is left, and ends the thread. A hook that does not return is left behind.
