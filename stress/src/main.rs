@@ -70,6 +70,8 @@ fn run(first: Round, time: Duration) {
     let starter = thread::spawn(|| ());
     println!("seed {}", first.seed);
     starter.join().expect("it does nothing");
+    // With `tokio-compat`, Tokio opens a signal pipe for good along with its first runtime.
+    drop(tendu::runtime::Builder::new_current_thread().build());
 
     let (start, usage) = (Instant::now(), Usage::now());
     let (mut round, mut rounds, mut values) = (first, 0, 0);

@@ -34,7 +34,8 @@ fn on_a_small_device(name: &str, test: impl Future<Output = ()> + Send + 'static
         isolated_under(name, launcher, || run(2, test));
     } else {
         // Past the capture of the test's output.
-        writeln!(io::stderr(), "{name} was skipped: nothing can be mounted").unwrap();
+        let mut stderr = io::stderr();
+        writeln!(stderr, "{name} was skipped: nothing can be mounted").unwrap();
     }
 }
 

@@ -44,9 +44,9 @@ pub(super) async fn passed_on(mut stage: Stage) {
             if stage.attempt(timer.as_mut()).await.is_some() {
                 assert_reached(deadline);
             }
-            timer
+            (timer,)
         });
-        timer = stage.join(task).await;
+        (timer,) = stage.join(task).await;
     }
 }
 
