@@ -4,6 +4,7 @@
 
 use std::fmt;
 
+use futures::channel::oneshot;
 use tendu_executor::contain;
 use tendu_executor::sync::Arc;
 
@@ -204,7 +205,8 @@ impl<M> fmt::Debug for WeakAddress<M> {
 ///
 /// The actor may answer at once, keep it for later, or pass it to another task. Dropping it
 /// gives the caller [`AskError::NoReply`].
-// The `oneshot` crate's channel takes a third of the atomic operations of the `futures` one.
+// Not the `oneshot` crate's faster channel: in 0.2.1, a receiver that is dropped during the send
+// frees the channel under the sender.
 pub struct Reply<T>(oneshot::Sender<T>);
 
 impl<T> Reply<T> {
@@ -216,7 +218,7 @@ impl<T> Reply<T> {
 
     /// Whether the caller has stopped waiting, so that costly work for it can be skipped.
     pub fn is_closed(&self) -> bool {
-        self.0.is_closed()
+        self.0.is_canceled()
     }
 }
 

@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::error::Error;
 use std::future::pending;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, mpsc};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -328,8 +329,50 @@ fn handles_are_send_and_sync_for_any_message_that_is_send() {
     fn send_and_sync<T: Send + Sync>() {}
     fn error<T: Error + Send + Sync>() {}
     struct NotDebug;
-    send_and_sync::<(Address<Cell<u8>>, WeakAddress<Cell<u8>>, Reply<u8>)>();
+    send_and_sync::<(Address<Cell<u8>>, WeakAddress<Cell<u8>>, Reply<Cell<u8>>)>();
     error::<SendError<NotDebug>>();
     error::<TrySendError<NotDebug>>();
     error::<AskError>();
+}
+
+#[test]
+fn an_ask_that_is_dropped_just_as_it_is_answered_drops_the_answer_once() {
+    const ASKS: usize = 20_000;
+
+    struct Forward(mpsc::Sender<Reply<Arc<()>>>);
+    impl Actor for Forward {
+        type Message = Reply<Arc<()>>;
+        async fn handle(&mut self, reply: Self::Message) {
+            self.0.send(reply).unwrap();
+        }
+    }
+
+    /// Keeps level with another thread while that has a core.
+    fn in_step<T>(items: Vec<T>, own: &AtomicUsize, other: &AtomicUsize, each: impl Fn(T)) {
+        for (index, item) in items.into_iter().enumerate() {
+            own.store(index, Relaxed);
+            let _ = (0..200).any(|_| other.load(Relaxed) >= index);
+            (0..fastrand::u8(..30)).for_each(|it| _ = std::hint::black_box(it));
+            each(item);
+        }
+    }
+
+    common::watchdog(|| {
+        let (runtime, (forward, replies)) = (common::runtime(1), mpsc::channel());
+        let _entered = runtime.enter();
+        let builder = Builder::new().mailbox_size(ASKS);
+        let (address, _task) = builder.spawn(Forward(forward));
+        let mut asks = Vec::from_iter((0..ASKS).map(|_| Box::pin(address.ask(|reply| reply))));
+        for ask in &mut asks {
+            assert!(ask.now_or_never().is_none());
+        }
+        let replies = replies.iter().take(ASKS).collect();
+
+        let (answer, [dropped, answered]) = (Arc::new(()), <[AtomicUsize; 2]>::default());
+        std::thread::scope(|scope| {
+            scope.spawn(|| in_step(asks, &dropped, &answered, drop));
+            in_step(replies, &answered, &dropped, |it| it.send(answer.clone()));
+        });
+        assert_eq!(Arc::strong_count(&answer), 1);
+    });
 }
