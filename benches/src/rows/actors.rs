@@ -58,7 +58,10 @@ impl Actor for Counter {
             (Message::Get(hops, reply), Some(next)) => {
                 next.send(Message::Get(hops + 1, reply)).await.unwrap();
             }
-            (Message::Get(hops, reply), None) => _ = reply.send(self.total + hops),
+            (Message::Get(hops, reply), None) => {
+                #[allow(clippy::let_unit_value, reason = "a peer's reply returns a `Result`")]
+                let _ = reply.send(self.total + hops);
+            }
         }
     }
 }

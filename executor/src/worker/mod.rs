@@ -58,6 +58,8 @@ pub(crate) struct Worker {
     turned_at: Cell<u64>,
     /// Whether tasks have come from the driver or the injector since the alarm was last tended.
     had_events: Cell<bool>,
+    /// Until when more of them are to be expected.
+    eventful_until: Cell<u64>,
     pace: Pace,
     sharing: Sharing,
     spinner: Cell<Spinner>,
@@ -75,6 +77,7 @@ impl Worker {
             mid_poll: Cell::new(false),
             turned_at: Cell::new(0),
             had_events: Cell::new(false),
+            eventful_until: Cell::new(0),
             pace: Pace::new(scheduler.is_current_thread()),
             sharing: Sharing::default(),
             spinner: Cell::default(),
@@ -238,7 +241,10 @@ impl Worker {
     fn keep_alarm_ahead(&self, now: u64) {
         let shared = self.shared();
         let Some(alarm) = &shared.alarm else { return };
-        let events_wait = self.had_events.take() && self.queue.len() > 1;
+        if self.had_events.take() {
+            self.eventful_until.set(now + URGE_FOR);
+        }
+        let events_wait = now < self.eventful_until.get() && self.queue.len() > 1;
         let near = Duration::from_nanos(LAZY_TICK);
         if events_wait
             || !self.queue.is_empty() && shared.driver.has_timer_within(self.seat(), near)
