@@ -56,8 +56,10 @@ fn a_task_sees_itself_once_and_not_those_that_have_ended() {
         let dump = runtime.block_on(task).unwrap();
         let [me] = dump.tasks() else { panic!("{dump}") };
         assert!(me.name() == Some("me") && me.state() != TaskState::Suspended);
-        let after = runtime.handle().dump().to_string();
-        assert_eq!(after, "0 task(s) started, 0 not yet polled");
+        // A task wakes its joiner from inside its last poll, so it may still be in that.
+        eventually("an empty dump", || {
+            runtime.handle().dump().to_string() == "0 task(s) started, 0 not yet polled"
+        });
     });
 }
 
