@@ -19,11 +19,23 @@ use crate::support::{Gate, MOMENT, block, connection, join_all, pool};
 
 const REFUSED: Option<i32> = Some(libc::EMFILE);
 
-/// Takes every free descriptor.
+/// Takes every free descriptor, also one that the monitor had open under `/proc` for a moment.
 fn hoard() -> Vec<OwnedFd> {
-    let (current, usual) = (Some(128), getrlimit(Resource::Nofile));
+    const LIMIT: u64 = 128;
+
+    let (current, usual) = (Some(LIMIT), getrlimit(Resource::Nofile));
     setrlimit(Resource::Nofile, Rlimit { current, ..usual }).unwrap();
-    iter::from_fn(|| io::stdin().as_fd().try_clone_to_owned().ok()).collect()
+    let mut hoard = Vec::new();
+    eventually("no descriptor is free", || {
+        hoard.extend(iter::from_fn(|| {
+            io::stdin().as_fd().try_clone_to_owned().ok()
+        }));
+        (0..LIMIT).all(|number| {
+            let target = std::fs::read_link(format!("/proc/self/fd/{number}"));
+            target.is_ok_and(|target| !target.starts_with("/proc"))
+        })
+    });
+    hoard
 }
 
 alone! {
@@ -44,7 +56,7 @@ alone! {
             assert_eq!(code(walked.into_iter().collect::<io::Result<Vec<_>>>()), REFUSED);
 
             drop(hoard);
-            assert_eq!(descriptor_count(), before);
+            eventually("none has leaked", || descriptor_count() <= before);
             assert_eq!(fs::read(path).await.unwrap(), b"kept");
             assert!(Command::new("true").status().await.unwrap().success());
             let mut listener = signal(SignalKind::user_defined1()).unwrap();

@@ -6,7 +6,7 @@ use tendu::io::{AsyncReadExt, AsyncWriteExt};
 use tendu::net::{TcpListener, TcpStream};
 use tendu::sync::oneshot;
 
-use crate::common::descriptor_count;
+use crate::common::{descriptor_count, eventually};
 use crate::support::{connection, join_all, pool};
 
 /// A prime, so that bytes which are lost or repeated shift the pattern.
@@ -70,7 +70,8 @@ alone! {
                 let (before, mut rng) = (descriptor_count(), fastrand::Rng::with_seed(1));
                 let cuts = (0..24).map(|_| cut_short(rng.usize(..50_000), rng.bool()));
                 join_all(cuts.map(tendu::spawn)).await;
-                assert_eq!(descriptor_count(), before);
+                // The monitor has a file open for a moment whenever it asks about a thread.
+                eventually("all are closed", || descriptor_count() <= before);
             });
         }
     }
