@@ -1,9 +1,11 @@
 //! What the process holds: descriptors, threads and heap memory.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::fs::{self, DirEntry};
+use std::os::unix::fs::FileTypeExt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 /// Heap bytes that the libraries may keep for good. It is for the whole run and not for each round,
 /// so a leak of a few bytes a round shows in the end.
@@ -47,10 +49,14 @@ impl Usage {
         for _ in 0..8 {
             crossbeam_epoch::pin().flush();
         }
-        let count = |folder| fs::read_dir(folder).map(Iterator::count);
+        // No scene opens a pipe, and a sanitizer keeps two once it has started its symbolizer.
+        let is_pipe = |entry: &DirEntry| {
+            fs::metadata(entry.path()).is_ok_and(|target| target.file_type().is_fifo())
+        };
+        let descriptors = fs::read_dir("/dev/fd").expect("descriptors can be listed");
         Self {
-            descriptors: count("/dev/fd").expect("descriptors can be listed"),
-            threads: count("/proc/self/task").ok(),
+            descriptors: descriptors.flatten().filter(|it| !is_pipe(it)).count(),
+            threads: fs::read_dir("/proc/self/task").map(Iterator::count).ok(),
             heap_bytes: HEAP_BYTES.load(Relaxed),
         }
     }
