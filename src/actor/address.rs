@@ -1,15 +1,14 @@
-//! The handles through which an actor is reached, and through which it answers.
+//! The handles through which an actor is reached.
 //!
 //! Every [`Address`] is counted in its mailbox; a [`WeakAddress`] is not.
 
 use std::fmt;
 
-use futures::channel::oneshot;
-use tendu_executor::contain;
 use tendu_executor::sync::Arc;
 
 use super::error::{AskError, SendError, TrySendError};
 use super::mailbox::Mailbox;
+use super::reply::{self, Reply};
 
 /// Sends messages of type `M` to one actor, and keeps it alive. Clone it for more senders.
 ///
@@ -76,11 +75,11 @@ impl<M> Address<M> {
         if self.mailbox.caller_is_actor() {
             return Err(AskError::AskedItself);
         }
-        let (sender, answer) = oneshot::channel();
-        if self.send(question(Reply(sender))).await.is_err() {
+        let (reply, answer) = reply::pair();
+        if self.send(question(reply)).await.is_err() {
             return Err(AskError::Closed);
         }
-        answer.await.map_err(|_| AskError::NoReply)
+        answer.await.ok_or(AskError::NoReply)
     }
 
     /// Whether the actor has stopped, so that every send fails.
@@ -198,32 +197,5 @@ impl<M> Clone for WeakAddress<M> {
 impl<M> fmt::Debug for WeakAddress<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("WeakAddress").finish_non_exhaustive()
-    }
-}
-
-/// The way back to the caller of [`Address::ask`].
-///
-/// The actor may answer at once, keep it for later, or pass it to another task. Dropping it
-/// gives the caller [`AskError::NoReply`].
-// Not the `oneshot` crate's faster channel: in 0.2.1, a receiver that is dropped during the send
-// frees the channel under the sender.
-pub struct Reply<T>(oneshot::Sender<T>);
-
-impl<T> Reply<T> {
-    /// Answers. If the caller has stopped waiting, the answer is dropped.
-    pub fn send(self, answer: T) {
-        // The caller's waker is not the actor's code, so its panic must not end the actor.
-        contain(|| drop(self.0.send(answer)));
-    }
-
-    /// Whether the caller has stopped waiting, so that costly work for it can be skipped.
-    pub fn is_closed(&self) -> bool {
-        self.0.is_canceled()
-    }
-}
-
-impl<T> fmt::Debug for Reply<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reply").finish_non_exhaustive()
     }
 }

@@ -55,10 +55,12 @@ mod line;
 mod mailbox;
 #[cfg(all(test, tendu_loom))]
 mod models;
+mod reply;
 
-pub use address::{Address, Reply, WeakAddress};
+pub use address::{Address, WeakAddress};
 pub use builder::Builder;
 pub use error::{AskError, SendError, TrySendError};
+pub use reply::Reply;
 
 use crate::task::JoinHandle;
 
