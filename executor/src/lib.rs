@@ -22,8 +22,9 @@
 //!
 //! # Designs that were turned down
 //!
-//! - *A "next task" slot.* It cannot be stolen, so a long poll strands the task in it. A plain
-//!   queue, in which a lone task wakes nobody, keeps a conversation on one core just as well.
+//! - *Always running the woken task next.* A server would then answer its callers one by one, at
+//!   up to twice the cost. A plain queue, in which a lone task wakes nobody, keeps a conversation
+//!   on one core just as well. Only many exchanges between pairs use the front of the queue.
 //! - *Thieves that look into queues.* Each look takes a cache line from the owner, which costs as
 //!   much as ten short polls. Here a worker *offers* its queue, and thieves read only the offer.
 //! - *A monitor that ticks.* It would double the CPU of a nearly idle service. Here it sleeps on an

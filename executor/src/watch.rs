@@ -131,6 +131,8 @@ pub(crate) struct Watch {
     pub(crate) seat: AtomicUsize,
     /// The far end of the thread's run queue.
     pub(crate) queue: Stealer<Runnable>,
+    /// The same for the place at its front, which thieves leave alone.
+    front: Stealer<Runnable>,
     /// The length of a current-thread run queue, which has no far end.
     pub(crate) private_depth: Counter,
     /// What the running poll says it is doing, in place of its task's name.
@@ -139,7 +141,7 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    pub(crate) fn new(queue: Stealer<Runnable>) -> Self {
+    pub(crate) fn new((queue, front): (Stealer<Runnable>, Stealer<Runnable>)) -> Self {
         Self {
             status: Status::default(),
             steps: Counter::default(),
@@ -153,6 +155,7 @@ impl Watch {
             busy_nanos: Counter::default(),
             seat: AtomicUsize::new(0),
             queue,
+            front,
             private_depth: Counter::default(),
             label: Mutex::default(),
             probe: Mutex::default(),
@@ -183,12 +186,14 @@ impl Watch {
 
     /// Takes the tasks that are in the thread's queue now, oldest first.
     pub(crate) fn take_queue(&self) -> impl Iterator<Item = Runnable> {
-        let steal = || loop {
-            match self.queue.steal() {
-                Steal::Retry => {}
-                settled => break settled.success(),
-            }
-        };
-        std::iter::from_fn(steal).take(self.queue.len())
+        [&self.front, &self.queue].into_iter().flat_map(|queue| {
+            let steal = || loop {
+                match queue.steal() {
+                    Steal::Retry => {}
+                    settled => break settled.success(),
+                }
+            };
+            std::iter::from_fn(steal).take(queue.len())
+        })
     }
 }

@@ -37,6 +37,52 @@ fn beside_two_tasks_that_wake_each_other_for_ever() {
     });
 }
 
+/// Starts many pairs of tasks that wake each other for ever. One task of each calls `between`
+/// after it has woken the other, with the number of its round and the channel of the answer.
+fn start_exchanges(runtime: &Runtime, between: impl Fn(u32, &Answers) + Clone + Send + 'static) {
+    for _ in 0..32 {
+        let [(ping, pinged), (pong, ponged)] = [(); 2].map(|()| async_channel::bounded(1));
+        runtime.spawn(async move {
+            while pinged.recv().await.is_ok() && pong.send(()).await.is_ok() {}
+        });
+        let between = between.clone();
+        runtime.spawn(async move {
+            for round in 0.. {
+                let _ = ping.send(()).await;
+                between(round, &ponged);
+                let _ = ponged.recv().await;
+            }
+        });
+    }
+}
+
+type Answers = async_channel::Receiver<()>;
+
+#[test]
+fn beside_many_pairs_that_wake_each_other_for_ever() {
+    on_one_thread(|runtime| {
+        start_exchanges(&runtime, |_, _| {});
+        everything_else_gets_a_turn(&runtime);
+    });
+}
+
+#[test]
+fn a_task_that_was_to_run_next_is_not_stranded_behind_a_stall() {
+    crate::common::watchdog(|| {
+        let (runtime, answered) = (pool(1).build().unwrap(), Count::default());
+        let counted = answered.clone();
+        start_exchanges(&runtime, move |round, answers| {
+            if round > 0 && round % 501 == 0 && counted.get() < 64 {
+                while answers.is_empty() && !answers.is_closed() {
+                    std::thread::sleep(MOMENT);
+                }
+                counted.add();
+            }
+        });
+        answered.reach(64);
+    });
+}
+
 #[test]
 fn beside_a_task_that_yields_for_ever() {
     on_one_thread(|runtime| {

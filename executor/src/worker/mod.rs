@@ -8,7 +8,7 @@
 //!
 //! Between polls, every few tens of microseconds, a worker does its *chores*: it takes work from
 //! the injector, turns its driver, and reconsiders its offer. Everything goes to the back of one
-//! first-in, first-out queue, so every ready task, timer and socket gets its turn.
+//! queue, but for a few polls of an exchange, so every ready task, timer and socket gets its turn.
 
 mod pace;
 mod queue;
@@ -38,6 +38,9 @@ const TURN_EVERY: u64 = 50 * MICROSECOND;
 /// Room for wakers that a worker keeps after a burst of events.
 const KEPT_WAKERS: usize = 1 << 15;
 
+/// How many polls in a row two tasks that wake each other get before the queue moves on.
+const EXCHANGE_POLLS: u64 = 8;
+
 /// How a task comes to be pushed.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Arrival {
@@ -60,6 +63,8 @@ pub(crate) struct Worker {
     had_events: Cell<bool>,
     /// Until when more of them are to be expected.
     eventful_until: Cell<u64>,
+    /// The step of the last poll to wake a task, and how many in a row before it woke just one.
+    exchange: Cell<(u64, u64)>,
     pace: Pace,
     sharing: Sharing,
     spinner: Cell<Spinner>,
@@ -71,12 +76,13 @@ impl Worker {
     pub(crate) fn new(scheduler: Scheduler) -> Self {
         let queue = Queue::new(scheduler.is_current_thread());
         Self {
-            watch: Arc::new(Watch::new(queue.stealer())),
+            watch: Arc::new(Watch::new(queue.stealers())),
             queue,
             countdown: Cell::new(1),
             mid_poll: Cell::new(false),
             turned_at: Cell::new(0),
             had_events: Cell::new(false),
+            exchange: Cell::default(),
             eventful_until: Cell::new(0),
             pace: Pace::new(scheduler.is_current_thread()),
             sharing: Sharing::default(),
@@ -105,7 +111,11 @@ impl Worker {
 
     #[inline]
     pub(crate) fn push(&self, task: Runnable, arrival: Arrival) {
-        self.queue.push(task);
+        if arrival == Arrival::Woken && self.is_exchange() {
+            self.queue.push_front(task);
+        } else {
+            self.queue.push(task);
+        }
         compiler_fence(SeqCst);
         if self.watch.status.is_unseated() {
             self.pass_on_queue();
@@ -114,6 +124,22 @@ impl Worker {
         } else if self.mid_poll.get() && arrival != Arrival::Yielded {
             self.consider_offer(arrival);
         }
+    }
+
+    /// Counts a wake, and says whether it answers one of many exchanges between pairs of tasks.
+    ///
+    /// That shows as a run of short polls that each wake one task. The woken task then runs next,
+    /// while the pair's memory is in the cache. A server with many callers shows no such run, and
+    /// does better to wait its turn and answer them together.
+    #[inline]
+    fn is_exchange(&self) -> bool {
+        if self.queue.stealable.len() < EXCHANGE_POLLS as usize || !self.mid_poll.get() {
+            return false;
+        }
+        let (step, (last_step, run)) = (self.watch.steps.get(), self.exchange.get());
+        let run = if step == last_step + 2 { run + 1 } else { 0 };
+        self.exchange.set((step, run));
+        run > EXCHANGE_POLLS && !run.is_multiple_of(EXCHANGE_POLLS) && !self.pace.polls_are_long()
     }
 
     #[inline]
