@@ -122,9 +122,30 @@ pub fn thread_count() -> usize {
     std::fs::read_dir("/proc/self/task").unwrap().count()
 }
 
+/// The types of the process's open descriptors, but for the file that the monitor opens briefly.
+fn descriptors() -> impl Iterator<Item = std::fs::FileType> {
+    let paths = std::fs::read_dir("/dev/fd")
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let kind = |path: std::path::PathBuf| {
+        let brief = path
+            .read_link()
+            .is_ok_and(|target| target.starts_with("/proc"));
+        Some(path.metadata().ok().filter(|_| !brief)?.file_type())
+    };
+    paths.filter_map(kind)
+}
+
 /// How many descriptors the process has open.
 pub fn descriptor_count() -> usize {
-    std::fs::read_dir("/dev/fd").unwrap().count()
+    descriptors().count()
+}
+
+/// How many of them are sockets. A sanitizer may open pipes of its own at any time.
+pub fn socket_count() -> usize {
+    descriptors()
+        .filter(std::os::unix::fs::FileTypeExt::is_socket)
+        .count()
 }
 
 /// A stack size for threads that [`allow_stacks`] can refuse.

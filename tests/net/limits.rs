@@ -9,7 +9,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tendu::io::{AsyncReadExt, AsyncWriteExt};
 use tendu::net::{TcpListener, TcpStream, UdpSocket, UnixStream};
 
-use crate::common::{descriptor_count, isolated, run};
+use crate::common::{isolated, run, socket_count};
 use crate::{LOOPBACK, cancel, tcp_pair};
 
 fn limit_descriptors(count: u64) -> bool {
@@ -30,7 +30,7 @@ fn nine_thousand_connections_are_open_at_once() {
         if !limit_descriptors(2 * u64::from(CONNECTIONS) + 100) {
             return crate::say("the hard limit on descriptors is too low for 9,000 connections");
         }
-        let before = descriptor_count();
+        let before = socket_count();
         run(2, async {
             let listener = TcpListener::bind(LOOPBACK).await.unwrap();
             let mut clients = Vec::new();
@@ -58,7 +58,7 @@ fn nine_thousand_connections_are_open_at_once() {
                 assert_eq!(echo, number.to_le_bytes());
             }
         });
-        assert_eq!(descriptor_count(), before);
+        assert_eq!(socket_count(), before);
     });
 }
 
