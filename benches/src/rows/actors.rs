@@ -26,7 +26,9 @@ pub fn add(rows: &mut Rows) {
     group.add("actor-ring", 1.5, || in_task(ring(300)));
     group.add("actor-memory", 1.0, || in_task(idle(100_000)));
     let mut group = rows.group("scale").on_request();
-    group.add("1m-idle-actors", 1.0, || in_task(idle(1_000_000)));
+    group
+        .add("1m-idle-actors", 1.0, || in_task(idle(1_000_000)))
+        .cut_after(Duration::from_secs(60));
 }
 
 enum Message {
