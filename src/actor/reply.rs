@@ -8,7 +8,8 @@ use std::future::poll_fn;
 use std::task::{Poll, Waker};
 use std::{fmt, mem};
 
-use tendu_executor::sync::atomic::{Ordering::Acquire, fence};
+use tendu_executor::sync::atomic::Ordering::{Acquire, Relaxed};
+use tendu_executor::sync::atomic::{AtomicBool, fence};
 use tendu_executor::sync::{Arc, Mutex};
 use tendu_executor::{contain, wake_all};
 
@@ -18,16 +19,25 @@ enum Slot<T> {
     Settled(Option<T>),
 }
 
+struct Shared<T> {
+    slot: Mutex<Slot<T>>,
+    /// Only the reply uses it. Kept there, it would add a word to every message that can hold one.
+    settled: AtomicBool,
+}
+
 /// Makes a reply, and the future of its answer.
 pub(super) fn pair<T>() -> (Reply<T>, impl Future<Output = Option<T>>) {
-    let slot = Arc::new(Mutex::new(Slot::Waiting(None)));
-    let reply = Reply(Some(slot.clone()));
+    let shared = Arc::new(Shared {
+        slot: Mutex::new(Slot::Waiting(None)),
+        settled: AtomicBool::new(false),
+    });
+    let reply = Reply(shared.clone());
     let answer = poll_fn(move |cx| {
         // Cloned and dropped outside the lock. A reply that is gone has settled the slot, which the
         // fence lets the lock see, so then no waker is needed.
-        let mut waker = (Arc::strong_count(&slot) > 1).then(|| cx.waker().clone());
+        let mut waker = (Arc::strong_count(&shared) > 1).then(|| cx.waker().clone());
         fence(Acquire);
-        match &mut *slot.lock() {
+        match &mut *shared.slot.lock() {
             Slot::Settled(answer) => return Poll::Ready(answer.take()),
             Slot::Waiting(stored) => mem::swap(stored, &mut waker),
         }
@@ -40,26 +50,25 @@ pub(super) fn pair<T>() -> (Reply<T>, impl Future<Output = Option<T>>) {
 ///
 /// The actor may answer at once, keep it for later, or pass it to another task. Dropping it
 /// gives the caller [`AskError::NoReply`](super::AskError::NoReply).
-pub struct Reply<T>(Option<Arc<Mutex<Slot<T>>>>);
+pub struct Reply<T>(Arc<Shared<T>>);
 
 impl<T> Reply<T> {
     /// Answers. If the caller has stopped waiting, the answer is dropped.
-    pub fn send(mut self, answer: T) {
+    pub fn send(self, answer: T) {
         self.settle(Some(answer));
+        // The destructor of an unwanted answer must not end the actor by a panic.
+        contain(|| drop(self));
     }
 
     /// Whether the caller has stopped waiting, so that costly work for it can be skipped.
     pub fn is_closed(&self) -> bool {
-        self.0
-            .as_ref()
-            .is_none_or(|slot| Arc::strong_count(slot) == 1)
+        Arc::strong_count(&self.0) == 1
     }
 
-    fn settle(&mut self, answer: Option<T>) {
-        let Some(slot) = self.0.take() else { return };
-        let before = mem::replace(&mut *slot.lock(), Slot::Settled(answer));
-        // Neither an unwanted answer nor the caller's waker may end the actor by a panic.
-        contain(|| drop(slot));
+    #[inline(never)]
+    fn settle(&self, answer: Option<T>) {
+        self.0.settled.store(true, Relaxed);
+        let before = mem::replace(&mut *self.0.slot.lock(), Slot::Settled(answer));
         if let Slot::Waiting(waker) = before {
             wake_all(waker);
         }
@@ -68,7 +77,9 @@ impl<T> Reply<T> {
 
 impl<T> Drop for Reply<T> {
     fn drop(&mut self) {
-        self.settle(None);
+        if !self.0.settled.load(Relaxed) {
+            self.settle(None);
+        }
     }
 }
 
