@@ -14,6 +14,7 @@ mod pace;
 mod queue;
 mod rest;
 mod share;
+mod theft;
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;

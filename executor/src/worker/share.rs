@@ -9,20 +9,11 @@ use std::cell::Cell;
 
 use crossbeam_deque::Steal;
 
+use super::theft::{Theft, Verdict};
 use super::{Arrival, Worker};
 use crate::scheduler::{MICROSECOND, MILLISECOND};
 use crate::seat::Seat;
 use crate::spin::Backoff;
-
-/// A stolen task that is polled once, for less than this, was not worth moving.
-const WORTH_STEALING: u64 = MICROSECOND;
-
-/// Unless it then waits, and came in a crowd that took this long. Such tasks are sleepers, which
-/// will wake on the thief. Fewer are taking part in a conversation, and will be woken where they were.
-const CROWD: u64 = 200 * MICROSECOND;
-
-/// Tasks that are all waiting again within this time were not worth parting from their partners.
-const BRIEF_VISIT: u64 = 8 * MICROSECOND;
 
 /// How long a declined offer stays closed at first. One bad theft may be only the dregs of good work.
 const FIRST_DECLINE: u64 = 8 * MICROSECOND;
@@ -54,16 +45,6 @@ pub(super) struct Sharing {
     /// For how long the last victim was declined, or 0 after a good theft.
     declined_for: Cell<u64>,
     wary: Cell<bool>,
-}
-
-#[derive(Clone, Copy)]
-struct Theft {
-    victim: usize,
-    tasks: u64,
-    /// The thief's counts before it ran these.
-    finished: u64,
-    steps: u64,
-    at: u64,
 }
 
 impl Worker {
@@ -130,12 +111,9 @@ impl Worker {
         let Some(theft) = self.sharing.last_theft.take() else {
             return;
         };
-        let mostly_ended = 2 * (self.watch.finished.get() - theft.finished) > theft.tasks;
-        let polled_once = (self.watch.steps.get() - theft.steps) / 2 < 2 * theft.tasks;
-        let busy = now - theft.at;
-        let trivial = polled_once && busy < theft.tasks * WORTH_STEALING;
-        self.sharing.wary.set(mostly_ended && trivial);
-        if trivial && (mostly_ended || busy < CROWD) || !mostly_ended && busy < BRIEF_VISIT {
+        let verdict = theft.verdict(&self.watch, now);
+        self.sharing.wary.set(verdict == Verdict::TooShort);
+        if verdict != Verdict::Paid {
             let time = (2 * self.sharing.declined_for.get()).clamp(FIRST_DECLINE, LONGEST_DECLINE);
             self.sharing.declined_for.set(time);
             self.shared().seats[theft.victim]
@@ -183,13 +161,9 @@ impl Worker {
         if stole {
             let (tasks, at) = (self.queue.len() as u64, self.shared().now());
             self.watch.steals.add(tasks);
-            self.sharing.last_theft.set(Some(Theft {
-                victim,
-                tasks,
-                at,
-                finished: self.watch.finished.get(),
-                steps: self.watch.steps.get(),
-            }));
+            self.sharing
+                .last_theft
+                .set(Some(Theft::new(victim, tasks, at, &self.watch)));
         }
         stole
     }
