@@ -50,7 +50,9 @@ fn start_exchanges(runtime: &Runtime, between: impl Fn(u32, &Answers) + Clone + 
             for round in 0.. {
                 let _ = ping.send(()).await;
                 between(round, &ponged);
-                let _ = ponged.recv().await;
+                if ponged.recv().await.is_err() {
+                    break;
+                }
             }
         });
     }
