@@ -1,6 +1,7 @@
 //! What the integration tests share.
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+use std::io::{self, Write};
 use std::process::{Command, Output, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -12,6 +13,24 @@ use tendu::runtime::{Builder, Runtime};
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 const ISOLATED: &str = "TENDU_ISOLATED_TEST";
+
+const SKIPPED: &str = "SKIPPED ";
+
+/// Says that a check cannot be made on this machine, and why. With `CI=true` it fails instead.
+#[track_caller]
+pub fn skip(reason: &str) {
+    assert!(
+        !env::var("CI").is_ok_and(|it| it.trim().eq_ignore_ascii_case("true")),
+        "CI may skip no test, but {reason}"
+    );
+    show(&format!("{SKIPPED}{}: {reason}", panic::Location::caller()));
+}
+
+/// Prints a line past the test harness's capture, so that it shows in a passing run.
+fn show(line: &str) {
+    let line = format!("{line}\n");
+    io::stderr().write_all(line.as_bytes()).unwrap();
+}
 
 /// A multi-thread runtime.
 pub fn runtime(workers: usize) -> Runtime {
@@ -113,6 +132,7 @@ pub fn isolated_under(
         stdout.contains("1 passed"),
         "no test is called {name}\n{stdout}"
     );
+    (stderr.lines().filter(|line| line.starts_with(SKIPPED))).for_each(show);
     Some(output)
 }
 

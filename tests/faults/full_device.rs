@@ -11,13 +11,13 @@ use tendu::runtime::Builder;
 use tendu::runtime::StallKind::Blocked;
 
 use crate::code;
-use crate::common::{eventually, isolated_under, run};
+use crate::common::{eventually, isolated_under, run, skip};
 use crate::support::{Gate, block, join_all};
 
 const FULL: Option<i32> = Some(libc::ENOSPC);
 
 /// Runs the test in a mount namespace of its own, where the temporary folder holds 4 MiB.
-/// Where the machine allows no namespace, the test says so and passes.
+/// Where the machine allows no namespace, the test is skipped.
 fn on_a_small_device(name: &str, test: impl Future<Output = ()> + Send + 'static) {
     const MOUNT: &str = r#"mount -t tmpfs -o size=4m tmpfs "$0"; TMPDIR=$0 exec "$@""#;
 
@@ -33,9 +33,7 @@ fn on_a_small_device(name: &str, test: impl Future<Output = ()> + Send + 'static
         launcher.arg(env::current_exe().unwrap());
         isolated_under(name, launcher, || run(2, test));
     } else {
-        // Past the capture of the test's output.
-        let mut stderr = io::stderr();
-        writeln!(stderr, "{name} was skipped: nothing can be mounted").unwrap();
+        skip(&format!("{name} cannot mount a file system here"));
     }
 }
 

@@ -315,7 +315,7 @@ mod page_cache {
             ReadWriteFlags::NOWAIT,
         );
         if probe == Err(Errno::OPNOTSUPP) {
-            eprintln!("skipped: this file system has no RWF_NOWAIT");
+            crate::common::skip("this file system has no RWF_NOWAIT");
             return None;
         }
         Some(file)

@@ -192,7 +192,7 @@ fn a_file_agrees_with_std() {
 fn a_file_whose_reads_go_to_the_pool_agrees_with_std() {
     use rustix::fs::{OFlags, fcntl_setfl};
     if fcntl_setfl(tempfile().unwrap(), OFlags::DIRECT).is_err() {
-        return eprintln!("skipped: this file system has no O_DIRECT");
+        return crate::common::skip("this file system has no O_DIRECT");
     }
     check_all(|std| {
         fcntl_setfl(&std, OFlags::DIRECT).unwrap();

@@ -28,7 +28,9 @@ fn nine_thousand_connections_are_open_at_once() {
     const CONNECTIONS: u32 = 9000;
     isolated("limits::nine_thousand_connections_are_open_at_once", || {
         if !limit_descriptors(2 * u64::from(CONNECTIONS) + 100) {
-            return crate::say("the hard limit on descriptors is too low for 9,000 connections");
+            return crate::common::skip(
+                "the hard limit on descriptors is too low for 9,000 connections",
+            );
         }
         let before = socket_count();
         run(2, async {

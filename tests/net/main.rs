@@ -14,7 +14,6 @@ mod tcp;
 mod udp;
 mod unix;
 
-use std::io::Write;
 use std::os::fd::AsFd;
 
 use futures::FutureExt;
@@ -37,12 +36,6 @@ async fn tcp_pair() -> (TcpStream, TcpStream) {
 fn cancel(future: impl Future) {
     let future = tendu::task::coop::unconstrained(future);
     assert!(future.now_or_never().is_none(), "it did not wait");
-}
-
-/// Prints past the harness's capture, so that a skipped check shows in a passing run.
-fn say(note: &str) {
-    let mut stderr = std::io::stderr();
-    writeln!(stderr, "note: {note}").unwrap();
 }
 
 fn is_nonblocking(fd: impl AsFd) -> bool {

@@ -1,7 +1,7 @@
 //! What needs a network of its own: multicast, broadcast, wildcard addresses and fixed ports.
 //!
 //! Each test runs again in a new network namespace, whose only interfaces are loopback and a tap
-//! that leads nowhere. Where the machine does not allow one, the test says so and passes, and
+//! that leads nowhere. Where the machine does not allow one, the test is skipped, and
 //! `udp::options_reach_the_socket` is what covers multicast and broadcast.
 
 use std::io::ErrorKind;
@@ -42,9 +42,7 @@ fn in_namespace(name: &str, test: impl Future<Output = ()> + Send + 'static) {
         .output()
         .is_ok_and(|probe| probe.status.success())
     {
-        return crate::say(&format!(
-            "{name} was skipped: no network namespace can be set up here"
-        ));
+        return crate::common::skip(&format!("{name} cannot set up a network namespace here"));
     }
     let program = std::env::current_exe().unwrap();
     let output = unshare()

@@ -28,7 +28,7 @@ fn refusing_port() -> (TcpSocket, SocketAddr) {
 fn has_ipv6() -> bool {
     let present = std::net::TcpListener::bind("[::1]:0").is_ok();
     if !present {
-        crate::say("this machine has no IPv6 loopback, so TCP over IPv6 was not tested");
+        crate::common::skip("this machine has no IPv6 loopback, so TCP over IPv6 was not tested");
     }
     present
 }

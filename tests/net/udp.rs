@@ -100,7 +100,9 @@ fn options_reach_the_socket() {
         assert_eq!(v4.set_ttl(256).unwrap_err().kind(), ErrorKind::InvalidInput);
 
         let Ok(v6) = UdpSocket::bind("[::1]:0").await else {
-            return crate::say("this machine has no IPv6 loopback, so its options were not tested");
+            return crate::common::skip(
+                "this machine has no IPv6 loopback, so its options were not tested",
+            );
         };
         v6.set_multicast_loop_v6(false).unwrap();
         assert!(!v6.multicast_loop_v6().unwrap());

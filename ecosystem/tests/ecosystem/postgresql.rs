@@ -1,7 +1,6 @@
 //! A real PostgreSQL server, three ways. `scripts/with-postgres` provides it.
 
 use std::env;
-use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -9,17 +8,14 @@ use postgres::{Client, NoTls};
 use tendu::blocking::Pool;
 use tendu::net::TcpStream;
 
-use crate::common::run;
+use crate::common::{run, skip};
 
 /// The server's address, and the right to use it, as one of the tests restarts it.
-fn server(test: &str) -> Option<(String, MutexGuard<'static, ()>)> {
+#[track_caller]
+fn server() -> Option<(String, MutexGuard<'static, ()>)> {
     static TURN: Mutex<()> = Mutex::new(());
     let Ok(url) = env::var("TENDU_POSTGRES_URL") else {
-        let advice = "there is no PostgreSQL server; run the tests under scripts/with-postgres";
-        assert!(!env::var("CI").is_ok_and(|it| it == "true"), "{advice}");
-        // Not `eprintln!`, whose output is hidden when a test passes.
-        let line = format!("SKIPPED the test of {test}: {advice}\n");
-        std::io::stderr().write_all(line.as_bytes()).unwrap();
+        skip("there is no PostgreSQL server; run the tests under scripts/with-postgres");
         return None;
     };
     Some((url, TURN.lock().unwrap_or_else(PoisonError::into_inner)))
@@ -44,7 +40,7 @@ fn execute(sql: &'static str) -> impl FnOnce(&mut Client) {
 
 #[test]
 fn a_transaction_on_a_lease_commits_or_is_rolled_back() {
-    let Some((url, _turn)) = server("a transaction on a lease") else {
+    let Some((url, _turn)) = server() else {
         return;
     };
     run(1, async {
@@ -76,7 +72,7 @@ fn a_transaction_on_a_lease_commits_or_is_rolled_back() {
 
 #[test]
 fn a_pool_outlives_a_restart_of_the_server() {
-    let Some((url, _turn)) = server("a restart under a pool") else {
+    let Some((url, _turn)) = server() else {
         return;
     };
     run(1, async {
@@ -105,7 +101,7 @@ fn a_pool_outlives_a_restart_of_the_server() {
 
 #[test]
 fn tokio_postgres_runs_over_a_tendu_socket() {
-    let Some((url, _turn)) = server("tokio-postgres") else {
+    let Some((url, _turn)) = server() else {
         return;
     };
     run(2, async move {
@@ -128,7 +124,7 @@ fn tokio_postgres_runs_over_a_tendu_socket() {
 #[test]
 #[cfg(feature = "tokio-compat")]
 fn sqlx_works_and_its_values_can_be_dropped_at_shutdown() {
-    let Some((url, _turn)) = server("sqlx") else {
+    let Some((url, _turn)) = server() else {
         return;
     };
     crate::common::watchdog(move || {
