@@ -15,6 +15,7 @@
 //! | `io` | Readiness, the tasks that wait for it, and the seat that watches a descriptor |
 //! | `sys` | The system calls |
 
+mod current;
 mod io;
 mod load;
 #[cfg(all(test, tendu_loom))]
@@ -25,6 +26,7 @@ mod seat;
 mod sys;
 mod time;
 
+pub use current::Fallback;
 pub use io::{Direction, Interest, Ready, Source};
-pub use reactor::{Fallback, Reactor};
+pub use reactor::Reactor;
 pub use time::{ClockError, ClockMode, Tick, Timer, now};

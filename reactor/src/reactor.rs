@@ -6,14 +6,12 @@ use std::task::Waker;
 use std::time::Duration;
 use std::{fmt, io};
 
-use tendu_executor::{Driver, Scheduler, wake_all, with_current};
+use tendu_executor::{Driver, wake_all};
 
+use crate::current::{Fallback, with_reactor};
 use crate::seat::Seat;
 use crate::sys::Poller;
 use crate::time::{Clock, ClockError, ClockMode, Tick};
-
-/// Names the runtime that serves threads which are in none.
-pub type Fallback = fn() -> &'static Scheduler;
 
 /// The pollers, the timers and the clock of one runtime.
 pub struct Reactor {
@@ -126,28 +124,31 @@ pub(crate) struct Here<'a> {
 
 impl<'a> Here<'a> {
     #[inline]
-    fn of(scheduler: &'a Scheduler, seat: Option<usize>) -> Option<Here<'a>> {
-        let seats = &scheduler.driver::<Reactor>()?.seats;
-        Some(Here {
+    fn of(reactor: &'a Reactor, seat: Option<usize>) -> Here<'a> {
+        let seats = &reactor.seats;
+        Here {
             seat: &seats[seat.unwrap_or_else(|| guest_number() % seats.len())],
             seats,
             held: seat.is_some(),
-            served: seat.is_some() || !scheduler.is_current_thread(),
-        })
+            served: seat.is_some() || !reactor.clock.is_pausable(),
+        }
     }
 
     /// Calls `f` with the calling thread's place in its current runtime. `f` runs no user code.
     #[inline]
     pub(crate) fn with<R>(f: impl FnOnce(Option<Here<'_>>) -> R) -> R {
-        with_current(|scheduler, seat| f(scheduler.and_then(|it| Here::of(it, seat))))
+        with_reactor(
+            None,
+            |reactor, seat| f(reactor.map(|it| Here::of(it, seat))),
+        )
     }
 
     /// The calling thread's seat in its current runtime, or else in the fallback.
     #[inline]
     pub(crate) fn seat_or(fallback: Fallback) -> Arc<Seat> {
-        Here::with(|here| here.map(|here| here.seat.clone())).unwrap_or_else(|| {
-            let here = Here::of(fallback(), None).expect("the default runtime has a reactor");
-            here.seat.clone()
+        with_reactor(Some(fallback), |reactor, seat| {
+            let reactor = reactor.expect("every runtime has a reactor");
+            Here::of(reactor, seat).seat.clone()
         })
     }
 }

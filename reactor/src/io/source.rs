@@ -14,7 +14,8 @@ use tendu_executor::wake_all;
 use super::placement::{Placement, Watched};
 use super::readiness::{Perch, Readiness, Snapshot};
 use super::{Direction, Interest, Ready};
-use crate::reactor::{Fallback, Here};
+use crate::current::Fallback;
+use crate::reactor::Here;
 
 /// A non-blocking descriptor whose readiness tasks can wait for.
 ///

@@ -8,10 +8,9 @@ use std::time::{Duration, Instant};
 use std::{error, fmt};
 
 use tendu_executor::sync::Mutex;
-use tendu_executor::with_current;
 
 use super::Tick;
-use crate::Reactor;
+use crate::current::with_reactor;
 
 /// Some clock in this process has been paused, so reading the time has to find the runtime first.
 static ANY_ALTERED: AtomicBool = AtomicBool::new(false);
@@ -223,8 +222,8 @@ fn shift(tick: Tick, nanos: i128) -> Tick {
 fn altered_now() -> Option<Tick> {
     #[cold]
     fn look_up() -> Option<Tick> {
-        with_current(|scheduler, _| {
-            let clock = scheduler?.driver::<Reactor>()?.clock();
+        with_reactor(None, |reactor, _| {
+            let clock = reactor?.clock();
             clock.is_altered().then(|| clock.now())
         })
     }

@@ -12,7 +12,8 @@ use std::time::Duration;
 use super::Tick;
 use super::timers::{Gone, Ticket};
 use super::wheel::Key;
-use crate::reactor::{Fallback, Here};
+use crate::current::Fallback;
+use crate::reactor::Here;
 use crate::seat::Seat;
 
 /// A deadline that a task can wait for. It is never ready early.
