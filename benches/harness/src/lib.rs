@@ -4,6 +4,7 @@
 //! counts. This crate depends on no runtime, so a change in Tendu does not rebuild it.
 
 mod charts;
+pub mod http;
 mod meter;
 mod options;
 mod outcome;
@@ -13,6 +14,7 @@ mod sampler;
 mod setup;
 pub mod system;
 mod table;
+mod window;
 mod work;
 pub mod wrk;
 
@@ -25,6 +27,7 @@ pub use rows::{Entry, Group, LEVEL, Rows, Target};
 pub use sample::{Sample, Unit};
 pub use setup::{Setup, setup};
 pub use tempfile;
+pub use window::{Waits, Window};
 pub use work::compute;
 
 use options::{Mode, Options};

@@ -13,6 +13,8 @@ const WARM_UP_DIVISOR: u32 = 5;
 pub struct Meter {
     wall: Instant,
     cpu: Duration,
+    /// The wall time taken and the CPU clock's reading, once stopped.
+    end: Option<(Duration, Duration)>,
 }
 
 impl Meter {
@@ -21,7 +23,17 @@ impl Meter {
         Meter {
             cpu: system::process_cpu(),
             wall: Instant::now(),
+            end: None,
         }
+    }
+
+    /// Stops both clocks, for work whose operations can be counted only later.
+    pub fn stop(&mut self) {
+        self.end = Some(self.read());
+    }
+
+    fn read(&self) -> (Duration, Duration) {
+        (self.end).unwrap_or_else(|| (self.wall.elapsed(), system::process_cpu()))
     }
 
     /// Leaves out CPU time that a thread outside the runtime used to make the load.
@@ -33,8 +45,8 @@ impl Meter {
     pub fn per(&self, operations: usize) -> Sample {
         assert!(operations > 0, "nothing was measured");
         let each = |time: Duration| time.as_nanos() as f64 / operations as f64;
-        let wall = each(self.wall.elapsed());
-        let cpu = each(system::process_cpu().saturating_sub(self.cpu));
+        let (wall, cpu) = self.read();
+        let (wall, cpu) = (each(wall), each(cpu.saturating_sub(self.cpu)));
         let figures = vec![Figure {
             value: wall,
             unit: Unit::Nanos,

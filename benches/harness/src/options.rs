@@ -19,6 +19,8 @@ With none, every group but `scale` runs.
   --rounds N      Samples of each contender; the median counts [default: 5]
   --workers N     Workers, in rows that do not fix their own [default: one a core]
   --time MS       Measured time of an ordinary sample [default: 100]
+  --hold US       In the group `unwrapped`: how long each call holds its thread
+  --crowd N       In the group `unwrapped`: how many tasks or connections call
   --only NAME     Run one contender: tendu, tokio, smol or another in the table
   --once          Take one sample of one row in this process, for perf or strace;
                   on Tendu, unless --only names another
@@ -41,6 +43,8 @@ pub(crate) struct Options {
     pub rounds: usize,
     pub workers: usize,
     pub time: Duration,
+    pub hold: Option<Duration>,
+    pub crowd: Option<usize>,
     pub only: Option<String>,
     pub out: Option<PathBuf>,
     /// From parent to child: the calibration of `compute`.
@@ -62,6 +66,8 @@ impl Options {
             rounds: 5,
             workers: system::cores(),
             time: Duration::from_millis(100),
+            hold: None,
+            crowd: None,
             only: None,
             out: None,
             steps_per_micro: 0.0,
@@ -79,6 +85,11 @@ impl Options {
                 Long("time") => {
                     options.time = Duration::from_millis(positive(&mut parser, "--time")? as u64);
                 }
+                Long("hold") => {
+                    let micros = positive(&mut parser, "--hold")?;
+                    options.hold = Some(Duration::from_micros(micros as u64));
+                }
+                Long("crowd") => options.crowd = Some(positive(&mut parser, "--crowd")?),
                 Long("only") => options.only = Some(parser.value()?.string()?),
                 Long("out") => options.out = Some(parser.value()?.into()),
                 Long("steps-per-micro") => options.steps_per_micro = parser.value()?.parse()?,

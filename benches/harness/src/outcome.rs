@@ -104,10 +104,10 @@ impl Outcome<'_> {
             .map(|(index, &(label, target))| {
                 let value = |series: &Series| series.figure(index).map(|figure| figure.value);
                 let own = self.of(SUBJECT).and_then(value);
-                let others = self
-                    .series
-                    .iter()
-                    .filter(|series| series.contender != SUBJECT);
+                let others = self.series.iter().filter(|series| match self.row.peer {
+                    Some(peer) => series.contender == peer,
+                    None => series.contender != SUBJECT,
+                });
                 let best = others.filter_map(value).reduce(f64::min);
                 let (ratio, met) = match target {
                     Target::Ratio(least) => {
@@ -115,6 +115,7 @@ impl Outcome<'_> {
                         (ratio, ratio.map(|ratio| ratio >= least))
                     }
                     Target::AtMost(most) => (None, own.map(|own| own <= most)),
+                    Target::None => (None, None),
                 };
                 let separator = if label.is_empty() { "" } else { ", " };
                 Line {
@@ -181,6 +182,22 @@ mod tests {
         assert_eq!(verdict(3.0, all()), (Some(3.0), Some(true)));
         assert_eq!(verdict(3.1, all()), (Some(3.0), Some(false)));
         assert_eq!(verdict(Target::AtMost(9.0), all()), (None, Some(false)));
+    }
+
+    #[test]
+    fn a_named_peer_counts_even_if_another_is_better() {
+        let mut rows = Rows::new(SUBJECT);
+        let mut group = rows.group("group");
+        group.add("row", 1.0, Sample::default).against("A");
+        let outcome = Outcome {
+            row: &rows::merge([rows])[0],
+            series: vec![
+                series(SUBJECT, &[2.0]),
+                series("A", &[8.0]),
+                series("B", &[1.0]),
+            ],
+        };
+        assert_eq!(outcome.lines().next().unwrap().ratio, Some(4.0));
     }
 
     #[test]

@@ -18,6 +18,8 @@ pub enum Target {
     Ratio(f64),
     /// Tendu's figure is at most this, whatever the others do.
     AtMost(f64),
+    /// The figures are shown, and not judged.
+    None,
 }
 
 impl From<f64> for Target {
@@ -52,6 +54,8 @@ pub(crate) struct Row {
     pub by_default: bool,
     /// The label and target of each figure; the first has no label.
     pub targets: Vec<(&'static str, Target)>,
+    /// The one contender that the ratios are about, if they are not about the best.
+    pub peer: Option<&'static str>,
     pub workers: Option<usize>,
     pub current_thread: bool,
     pub cut_after: Duration,
@@ -109,6 +113,7 @@ impl Group<'_> {
             name: name.into(),
             by_default: self.by_default,
             targets: vec![("", target.into())],
+            peer: None,
             workers: None,
             current_thread: false,
             cut_after: CUT_AFTER,
@@ -124,6 +129,12 @@ impl Entry<'_> {
     /// Enters the body under this name instead of the runtime's, as one more contender.
     pub fn contender(self, name: &'static str) -> Self {
         self.0.contenders[0].name = name;
+        self
+    }
+
+    /// Compares Tendu with this contender, and only shows the others.
+    pub fn against(self, name: &'static str) -> Self {
+        self.0.peer = Some(name);
         self
     }
 

@@ -72,6 +72,11 @@ impl Sample {
         self
     }
 
+    /// The wall time per operation, in nanoseconds.
+    pub fn wall(&self) -> f64 {
+        self.wall
+    }
+
     /// The CPU time per operation, in nanoseconds.
     pub fn cpu(&self) -> f64 {
         self.cpu

@@ -54,6 +54,8 @@ pub(crate) fn once(rows: &[Row], options: &Options) -> Result<()> {
         workers: row.workers.unwrap_or(options.workers),
         current_thread: row.current_thread,
         time: options.time,
+        hold: options.hold,
+        crowd: options.crowd,
         steps_per_micro: options.steps_per_micro,
     });
     let contender = &row.contenders[0];
@@ -71,12 +73,13 @@ pub(crate) fn once(rows: &[Row], options: &Options) -> Result<()> {
         let figures: Vec<_> = sample
             .figures
             .iter()
-            .map(|it| it.unit.show(it.value))
+            .zip(&row.targets)
+            .map(|(it, (label, _))| format!("{label} {}", it.unit.show(it.value)))
             .collect();
         let [wall, cpu] = [sample.wall, sample.cpu].map(|time| Unit::Nanos.show(time));
         let figures = figures.join(", ");
         eprintln!(
-            "{} on {}: {figures} (wall {wall}, CPU {cpu})",
+            "{} on {}:{figures} (wall {wall}, CPU {cpu})",
             row.name, contender.name
         );
     }
@@ -94,6 +97,8 @@ fn in_child(
         .args(["--workers", &options.workers.to_string()])
         .args(["--time", &options.time.as_millis().to_string()])
         .args(["--steps-per-micro", &options.steps_per_micro.to_string()])
+        .args(options.hold.map(|it| format!("--hold={}", it.as_micros())))
+        .args(options.crowd.map(|it| format!("--crowd={it}")))
         .arg("--result")
         .arg(result.path())
         .stdin(Stdio::null())

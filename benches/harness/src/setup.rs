@@ -12,6 +12,10 @@ pub struct Setup {
     pub current_thread: bool,
     /// The measured time of an ordinary sample.
     pub time: Duration,
+    /// How long a call holds its thread, if the command line overrides the row's own length.
+    pub hold: Option<Duration>,
+    /// How many callers there are, if the command line overrides the row's own number.
+    pub crowd: Option<usize>,
     pub(crate) steps_per_micro: f64,
 }
 

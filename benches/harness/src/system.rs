@@ -42,6 +42,15 @@ pub fn sleeps() -> u64 {
     usage.ru_nvcsw as u64
 }
 
+/// How many threads this process has, or 0 where the system does not say.
+pub fn threads() -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let count = status
+        .lines()
+        .find_map(|line| line.strip_prefix("Threads:"));
+    count.and_then(|it| it.trim().parse().ok()).unwrap_or(0)
+}
+
 /// The cores that this process may use.
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get)

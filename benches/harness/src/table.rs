@@ -37,8 +37,8 @@ pub(crate) fn render(outcomes: &[Outcome], options: &Options) -> String {
     format!(
         "{}\nTargets met: {} of {}. Cores: {}. Workers: {}, unless the row fixes its own. \
          Samples behind each median: {}.\n\
-         Less is better; the ratio is the best other figure divided by Tendu's. Wall and CPU time \
-         are per operation, in the order of the columns.\n{}",
+         Less is better; the ratio is the best other figure divided by Tendu's, unless the \
+         target names a contender. Wall and CPU time are per operation, in the order of the columns.\n{}",
         align(&rows),
         verdicts.iter().filter(|&&met| met).count(),
         verdicts.len(),
@@ -70,7 +70,11 @@ fn cells(outcome: &Outcome, line: &Line, has_others: bool) -> Vec<String> {
             .unwrap_or_default(),
     );
     cells.push(match line.target {
-        Target::Ratio(ratio) => ratio.to_string(),
+        Target::Ratio(ratio) => match outcome.row.peer {
+            Some(peer) => format!("{ratio} against {peer}"),
+            None => ratio.to_string(),
+        },
+        Target::None => String::new(),
         Target::AtMost(most) => {
             let figure = outcome
                 .series

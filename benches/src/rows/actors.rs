@@ -18,7 +18,7 @@ const MAILBOX: usize = 1024;
 pub fn add(rows: &mut Rows) {
     let mut group = rows.group("actors");
     group.add("actor-one-sender", 3.0, || in_task(flood(1, MAILBOX)));
-    group.add("actor-many-senders", 3.0, || in_task(flood(64, MAILBOX)));
+    group.add("actor-many-senders", 5.0, || in_task(flood(64, MAILBOX)));
     group.add("actor-1000-senders", 3.0, || in_task(flood(1000, MAILBOX)));
     group.add("actor-small-mailbox", 3.0, || in_task(flood(16, 64)));
     group.add("ask-one-caller", 1.5, || in_task(questions(1)));

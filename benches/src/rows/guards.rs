@@ -14,9 +14,9 @@ pub fn add(rows: &mut Rows) {
             });
         }
     }
-    group.add("flood", 0.95, || in_task(flood()));
-    group.add("pipeline", 0.95, || in_task(pipeline(16)));
-    group.add("pipeline-one-slot", 0.95, || in_task(pipeline(1)));
+    group.add("flood", 0.97, || in_task(flood()));
+    group.add("pipeline", 0.97, || in_task(pipeline(16)));
+    group.add("pipeline-one-slot", 0.97, || in_task(pipeline(1)));
 }
 
 async fn job(length: Duration) -> usize {

@@ -1,6 +1,8 @@
 //! The rows, in the order of the table.
 
 mod actors;
+#[cfg(not(on_smol))]
+mod bystanders;
 mod echo;
 #[cfg(feature = "full")]
 mod files;
@@ -22,6 +24,10 @@ mod sqlite;
 mod stalls;
 mod tasks;
 mod timers;
+#[cfg(not(on_smol))]
+mod unwrapped;
+#[cfg(all(feature = "web", not(on_smol)))]
+mod unwrapped_http;
 #[cfg(all(feature = "full", not(on_smol)))]
 mod web;
 
@@ -32,6 +38,10 @@ pub fn rows() -> Rows {
     let mut rows = Rows::new(rt::NAME);
     tasks::add(&mut rows);
     timers::add(&mut rows);
+    #[cfg(all(feature = "web", not(on_smol)))]
+    unwrapped_http::add(&mut rows);
+    #[cfg(not(on_smol))]
+    unwrapped::add(&mut rows);
     stalls::add(&mut rows);
     offload::add(&mut rows);
     #[cfg(all(feature = "sqlite", not(on_smol)))]

@@ -4,7 +4,7 @@ use crate::prelude::*;
 
 pub fn add(rows: &mut Rows) {
     let mut group = rows.group("stalls");
-    group.add("offload-one", 5.0, || in_task(offload(1)));
+    group.add("offload-one", 8.0, || in_task(offload(1)));
     group.add("offload-many", 2.0, || in_task(offload(48)));
 }
 

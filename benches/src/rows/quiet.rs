@@ -12,9 +12,9 @@ const TRICKLE_PERIOD: Duration = millis(2);
 
 pub fn add(rows: &mut Rows) {
     let mut group = rows.group("guards");
-    group.add("timer-lateness", 0.8, || in_task(timer_lateness()));
-    group.add("trickle-timer", 0.9, || in_task(timer_trickle()));
-    group.add("trickle-socket", 0.9, || beside_server(socket_trickle));
+    group.add("timer-lateness", 1.0, || in_task(timer_lateness()));
+    group.add("trickle-timer", 1.0, || in_task(timer_trickle()));
+    group.add("trickle-socket", 1.0, || beside_server(socket_trickle));
     let a_millisecond = Target::AtMost(millis(1).as_nanos() as f64);
     group
         .add("idle", a_millisecond, || beside_server(idle))

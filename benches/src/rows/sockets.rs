@@ -19,7 +19,7 @@ const TRIPS: usize = 200;
 
 pub fn add(rows: &mut Rows) {
     let mut group = rows.group("sockets");
-    group.add("tcp-bulk", 1.0, || in_task(tcp_bulk()));
+    group.add("tcp-bulk", LEVEL, || in_task(tcp_bulk()));
     group.add("tcp-churn-one", 1.0, || in_task(churn(1)));
     group.add("tcp-churn-many", 1.0, || in_task(churn(32)));
     group.add("tcp-split-halves", LEVEL, || in_task(split_halves()));

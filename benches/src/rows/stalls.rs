@@ -10,13 +10,13 @@ const TICK: Duration = millis(1);
 
 pub fn add(rows: &mut Rows) {
     let mut group = rows.group("stalls");
-    group.add("stall-idle", 100.0, || {
+    group.add("stall-idle", 150.0, || {
         in_main(worst_delay(0, || thread::sleep(millis(150))))
     });
-    group.add("stall-loaded", 100.0, || {
+    group.add("stall-loaded", 150.0, || {
         in_main(worst_delay(32, || thread::sleep(millis(150))))
     });
-    group.add("stall-computing", 8.0, || {
+    group.add("stall-computing", 15.0, || {
         in_main(worst_delay(0, || compute(millis(75))))
     });
 }

@@ -4,10 +4,10 @@ use crate::prelude::*;
 
 pub fn add(rows: &mut Rows) {
     let mut group = rows.group("tasks");
-    group.add("spawn-batch", 4.0, || in_task(spawn_batch(5000)));
-    group.add("spawn-outside", 2.0, || in_main(spawn_batch(5000)));
-    group.add("spawn-await", 3.0, || in_task(spawn_and_await()));
-    group.add("spawn-tree", 3.0, || in_task(spawn_tree(10, 5)));
+    group.add("spawn-batch", 5.0, || in_task(spawn_batch(5000)));
+    group.add("spawn-outside", 4.0, || in_main(spawn_batch(5000)));
+    group.add("spawn-await", 4.0, || in_task(spawn_and_await()));
+    group.add("spawn-tree", 4.0, || in_task(spawn_tree(10, 5)));
     group.add("yield", 2.0, || in_task(yielding(200)));
 }
 

@@ -6,9 +6,9 @@ use crate::prelude::*;
 
 pub fn add(rows: &mut Rows) {
     let mut group = rows.group("tasks");
-    group.add("timeouts", 3.0, || in_task(timeouts(64)));
-    group.add("sleepers", 2.0, || in_task(sleepers(30_000)));
-    group.add("memory", 1.25, || {
+    group.add("timeouts", 5.0, || in_task(timeouts(64)));
+    group.add("sleepers", 2.5, || in_task(sleepers(30_000)));
+    group.add("memory", 1.4, || {
         let (sample, bytes) = in_task(sleeping_tasks(100_000));
         sample.figure(bytes, Unit::Bytes)
     });

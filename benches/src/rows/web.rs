@@ -12,6 +12,7 @@ use axum::Router;
 use axum::routing::get;
 use rusqlite::Connection;
 
+use super::unwrapped_http::serve;
 use crate::prelude::*;
 
 const CONNECTIONS: usize = 64;
@@ -40,15 +41,7 @@ fn load(
         Err(skipped) => return skipped,
     };
     let runtime = rt::start();
-    let listener = runtime.block_on(rt::net::TcpListener::bind("127.0.0.1:0"));
-    let listener = listener.unwrap();
-    let address = listener.local_addr().unwrap();
-    // With its state given, axum builds the routes once, and not for each connection.
-    let app: Router = app.with_state(());
-    #[cfg(on_tendu)]
-    runtime.spawn(rt::http::serve(listener, app).into_future());
-    #[cfg(on_tokio)]
-    runtime.spawn(axum::serve(listener, app).into_future());
+    let address = serve(&runtime, app);
     beside(address);
 
     let meter = Meter::start();

@@ -13,11 +13,16 @@ pub const NAME: &str = if cfg!(on_tendu) { "Tendu" } else { "Tokio" };
 
 /// Builds the runtime that the running row asks for.
 pub fn start() -> Runtime {
+    start_with(setup().workers)
+}
+
+/// The same, with another number of workers.
+pub fn start_with(workers: usize) -> Runtime {
     if setup().current_thread {
         runtime::Builder::new_current_thread().enable_all().build()
     } else {
         runtime::Builder::new_multi_thread()
-            .worker_threads(setup().workers)
+            .worker_threads(workers)
             .enable_all()
             .build()
     }
