@@ -42,6 +42,7 @@ mod idle;
 mod models;
 mod monitor;
 mod panics;
+mod random;
 mod scheduler;
 mod seat;
 mod shutdown;
@@ -63,6 +64,7 @@ pub use diagnostics::{
 };
 pub use driver::Driver;
 pub use panics::{contain, wake_all};
+pub use random::{random_below, seed_random};
 pub use scheduler::{Config, EnterHook, Flavor, Scheduler};
 pub use spin::Spinner;
 pub use task::{AbortHandle, Id, Job, JoinError, JoinHandle, id, is_large, job, try_id};
