@@ -8,9 +8,14 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Attribute, Block, Error, ItemFn, Result, ReturnType, Type, parse_quote};
 
-use crate::options::{Entry, Options};
+use crate::options::{Entry, Options, Package};
 
-pub(crate) fn expand(entry: Entry, options: TokenStream, item: TokenStream) -> TokenStream {
+pub(crate) fn expand(
+    entry: Entry,
+    package: Package,
+    options: TokenStream,
+    item: TokenStream,
+) -> TokenStream {
     let mut function: ItemFn = match syn::parse2(item.clone()) {
         Ok(function) => function,
         // The compiler reports a syntax error in a function itself, and better.
@@ -28,7 +33,7 @@ pub(crate) fn expand(entry: Entry, options: TokenStream, item: TokenStream) -> T
     let at_body = Span::mixed_site().located_at(function.block.brace_token.span.join());
     let body = match runtime {
         Ok(options) => {
-            let build = options.build_runtime();
+            let build = options.build_runtime(package);
             let runtime = quote_spanned! {Span::mixed_site()=>
                 match #build {
                     ::core::result::Result::Ok(runtime) => runtime,
@@ -41,10 +46,18 @@ pub(crate) fn expand(entry: Entry, options: TokenStream, item: TokenStream) -> T
                 function
                     .attrs
                     .push(parse_quote!(#[::core::prelude::v1::test]));
-            }
-            quote_spanned! {at_body=>
-                let runtime = #runtime;
-                runtime.block_on(#future)
+                // With the future's type erased, all tests share one instance of `block_on`.
+                quote_spanned! {at_body=>
+                    let runtime = #runtime;
+                    let body: ::core::pin::Pin<&mut dyn ::core::future::Future<Output = _>> =
+                        ::core::pin::pin!(#future);
+                    runtime.block_on(body)
+                }
+            } else {
+                quote_spanned! {at_body=>
+                    let runtime = #runtime;
+                    runtime.block_on(#future)
+                }
             }
         }
         Err(error) => {
@@ -62,7 +75,10 @@ fn check(entry: Entry, function: &ItemFn) -> Result<()> {
     let signature = &function.sig;
     if signature.asyncness.is_none() {
         let message = "this function must be `async`: write `async fn`";
-        return Err(Error::new_spanned(signature.fn_token, message));
+        return Err(Error::new_spanned(
+            signature.fn_token.to_token_stream(),
+            message,
+        ));
     }
     if entry == Entry::Main && signature.ident == "main" && !signature.inputs.is_empty() {
         let message = "`main` takes no arguments; read them with `std::env::args`";
@@ -71,7 +87,8 @@ fn check(entry: Entry, function: &ItemFn) -> Result<()> {
     if entry == Entry::Test
         && let Some(attribute) = function.attrs.iter().find(|attribute| is_test(attribute))
     {
-        let message = "remove this attribute: `#[tendu::test]` already makes the function a test";
+        let message =
+            "remove this attribute: the `test` attribute above already makes the function a test";
         return Err(Error::new_spanned(attribute, message));
     }
     Ok(())

@@ -1,13 +1,14 @@
-//! The `main` and `test` attributes of the Tendu runtime.
+//! The procedural macros of the Tendu runtime.
 //!
-//! Use them through the `tendu` crate, as `#[tendu::main]` and `#[tendu::test]`.
+//! Use them through the `tendu` crate, as `#[tendu::main]`, `#[tendu::test]` and `tendu::select!`.
 
 mod expand;
 mod options;
+mod select;
 
 use proc_macro::TokenStream;
 
-use crate::options::Entry;
+use crate::options::{Entry, Package};
 
 /// Runs an `async fn` on a runtime of its own, which is built when the function is called and
 /// shut down before it returns.
@@ -16,8 +17,10 @@ use crate::options::Entry;
 /// |---|---|---|
 /// | `flavor = "multi_thread"` | Tasks run on a pool of workers | yes |
 /// | `flavor = "current_thread"` | Everything runs on the calling thread | |
+/// | `flavor = "local"` | The same, on a `LocalRuntime` | |
 /// | `worker_threads = 4` | The size of the pool; `multi_thread` only | `TENDU_WORKERS`, or one per core |
-/// | `start_paused = true` | Starts with the clock paused; `current_thread` only | `false` |
+/// | `start_paused = true` | Starts with the clock paused; not for `multi_thread` | `false` |
+/// | `name = "billing"` | The name of the runtime | None |
 /// | `crate = "name"` | The path of the `tendu` crate, if it is renamed or re-exported | `"::tendu"` |
 ///
 /// For any other setting, use `tendu::runtime::Builder` directly.
@@ -28,7 +31,7 @@ use crate::options::Entry;
 /// a bad value, for example, or the OS refuses a thread.
 #[proc_macro_attribute]
 pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
-    expand::expand(Entry::Main, options.into(), item.into()).into()
+    expand::expand(Entry::Main, Package::Tendu, options.into(), item.into()).into()
 }
 
 /// Makes an `async fn` a test that runs on a runtime of its own.
@@ -40,5 +43,34 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 /// The test fails, with the cause, if the runtime cannot be built.
 #[proc_macro_attribute]
 pub fn test(options: TokenStream, item: TokenStream) -> TokenStream {
-    expand::expand(Entry::Test, options.into(), item.into()).into()
+    expand::expand(Entry::Test, Package::Tendu, options.into(), item.into()).into()
+}
+
+/// Runs an `async fn` on a runtime of its own, which is built when the function is called and
+/// shut down before it returns.
+///
+/// It takes the options of Tendu's `main`: `flavor`, `worker_threads`, `start_paused`, `name` and
+/// `crate`. The default of `crate` is `"tokio"`, the name of Tendu's drop-in crate.
+#[proc_macro_attribute]
+pub fn tokio_main(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand::expand(Entry::Main, Package::DropIn, options.into(), item.into()).into()
+}
+
+/// Makes an `async fn` a test that runs on a runtime of its own.
+///
+/// It takes the options of Tendu's `test`. The default of `crate` is `"tokio"`, the name of
+/// Tendu's drop-in crate.
+#[proc_macro_attribute]
+pub fn tokio_test(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand::expand(Entry::Test, Package::DropIn, options.into(), item.into()).into()
+}
+
+/// The body of `tendu::select!`, which puts `$crate;` before the branches.
+#[doc(hidden)]
+#[proc_macro]
+pub fn select(input: TokenStream) -> TokenStream {
+    match syn::parse::<select::Select>(input) {
+        Ok(select) => select.expand().into(),
+        Err(error) => error.into_compile_error().into(),
+    }
 }

@@ -15,16 +15,25 @@ pub(crate) enum Entry {
     Test,
 }
 
+/// The crate through which the user reaches the attribute, and which its expansion must name.
+#[derive(Clone, Copy)]
+pub(crate) enum Package {
+    Tendu,
+    DropIn,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Flavor {
     MultiThread,
     CurrentThread,
+    Local,
 }
 
 pub(crate) struct Options {
     flavor: Flavor,
     worker_threads: Option<LitInt>,
     start_paused: Option<LitBool>,
+    name: Option<LitStr>,
     crate_path: Option<Path>,
 }
 
@@ -33,19 +42,23 @@ impl Options {
         let mut flavor = None::<LitStr>;
         let mut worker_threads = None::<LitInt>;
         let mut start_paused = None::<LitBool>;
+        let mut name = None::<LitStr>;
         let mut crate_path = None::<LitStr>;
         syn::meta::parser(
             |option| match option.path.require_ident()?.to_string().as_str() {
                 "flavor" => read(&option, &mut flavor, r#"flavor = "current_thread""#),
                 "worker_threads" => read(&option, &mut worker_threads, "worker_threads = 4"),
                 "start_paused" => read(&option, &mut start_paused, "start_paused = true"),
+                "name" => read(&option, &mut name, r#"name = "billing""#),
                 "crate" => read(&option, &mut crate_path, r#"crate = "my_tendu""#),
-                name @ ("current_thread" | "multi_thread") => {
+                "unhandled_panic" => Err(option
+                    .error("`unhandled_panic` is unstable in Tokio, and Tendu does not have it")),
+                name @ ("current_thread" | "multi_thread" | "local") => {
                     Err(option.error(format_args!(r#"write this as `flavor = "{name}"`"#)))
                 }
                 name => Err(option.error(format_args!(
                     "unknown option `{name}`; the options are `flavor`, `worker_threads`, \
-                     `start_paused` and `crate`"
+                     `start_paused`, `name` and `crate`"
                 ))),
             },
         )
@@ -59,6 +72,7 @@ impl Options {
             },
             worker_threads,
             start_paused,
+            name,
             crate_path: crate_path.as_ref().map(parse_crate_path).transpose()?,
         };
         options.check()?;
@@ -68,7 +82,7 @@ impl Options {
     fn check(&self) -> Result<()> {
         let refuse = |span, message| Err(Error::new(span, message));
         match (self.flavor, &self.worker_threads, &self.start_paused) {
-            (Flavor::CurrentThread, Some(count), _) => refuse(
+            (Flavor::CurrentThread | Flavor::Local, Some(count), _) => refuse(
                 count.span(),
                 r#"`worker_threads` needs `flavor = "multi_thread"`"#,
             ),
@@ -83,24 +97,32 @@ impl Options {
         }
     }
 
-    /// An expression that builds the runtime, of type `io::Result<Runtime>`.
-    pub(crate) fn build_runtime(&self) -> TokenStream {
-        // The leading `::` passes over a local module that is also called `tendu`.
-        let tendu = match &self.crate_path {
-            Some(path) => quote!(#path),
-            None => quote!(::tendu),
+    /// An expression that builds the runtime, or gives an `io::Error`.
+    pub(crate) fn build_runtime(&self, package: Package) -> TokenStream {
+        let package = match (&self.crate_path, package) {
+            (Some(path), _) => quote!(#path),
+            // The leading `::` passes over a local module that is also called `tendu`.
+            (None, Package::Tendu) => quote!(::tendu),
+            // Programs count on `use framework::tokio;` being enough, so this one has no `::`.
+            (None, Package::DropIn) => quote!(tokio),
         };
         let constructor = match self.flavor {
             Flavor::MultiThread => quote!(new_multi_thread),
-            Flavor::CurrentThread => quote!(new_current_thread),
+            Flavor::CurrentThread | Flavor::Local => quote!(new_current_thread),
+        };
+        let build = match self.flavor {
+            Flavor::MultiThread | Flavor::CurrentThread => quote!(build()),
+            Flavor::Local => quote!(build_local(::core::default::Default::default())),
         };
         let worker_threads = self.worker_threads.iter();
         let start_paused = self.start_paused.iter();
+        let name = self.name.iter();
         quote! {
-            #tendu::runtime::Builder::#constructor()
+            #package::runtime::Builder::#constructor()
                 #(.worker_threads(#worker_threads))*
                 #(.start_paused(#start_paused))*
-                .build()
+                #(.name(#name))*
+                .#build
         }
     }
 }
@@ -120,17 +142,19 @@ fn read<T: Parse>(option: &ParseNestedMeta, slot: &mut Option<T>, example: &str)
 }
 
 fn parse_flavor(name: &LitStr) -> Result<Flavor> {
-    let message = match name.value().as_str() {
-        "multi_thread" => return Ok(Flavor::MultiThread),
-        "current_thread" => return Ok(Flavor::CurrentThread),
-        "local" => r#"use `flavor = "current_thread"`, in which `spawn_local` works"#.to_owned(),
-        other => {
+    let written = name.value();
+    match written.trim().to_lowercase().replace('-', "_").as_str() {
+        "multi_thread" => Ok(Flavor::MultiThread),
+        "current_thread" => Ok(Flavor::CurrentThread),
+        "local" => Ok(Flavor::Local),
+        _ => Err(Error::new(
+            name.span(),
             format!(
-                r#"unknown flavor {other:?}; the flavors are "multi_thread" and "current_thread""#
-            )
-        }
-    };
-    Err(Error::new(name.span(), message))
+                "unknown flavor {written:?}; the flavors are \"multi_thread\", \
+                 \"current_thread\" and \"local\""
+            ),
+        )),
+    }
 }
 
 fn parse_crate_path(path: &LitStr) -> Result<Path> {

@@ -46,10 +46,11 @@ fn check(case: &str) {
         .collect();
 
     let source = fs::read_to_string(cases.join(case)).unwrap();
-    for (number, line) in (1..).zip(source.lines()) {
-        let Some((_, text)) = line.split_once("//~ ") else {
-            continue;
-        };
+    let expected = (1..).zip(source.lines()).flat_map(|(number, line)| {
+        let texts = line.split("//~ ").skip(1);
+        texts.map(move |text| (number, text.trim_end()))
+    });
+    for (number, text) in expected {
         let place = format!("{case}:{number}:");
         let found = unexpected
             .iter()
@@ -84,4 +85,19 @@ fn a_type_error_points_at_the_expression() {
 #[test]
 fn what_an_async_fn_accepts_compiles_without_a_warning() {
     check("accepted.rs");
+}
+
+#[test]
+fn the_drop_ins_attributes_name_only_the_drop_in() {
+    check("drop_in.rs");
+}
+
+#[test]
+fn a_syntax_error_in_select_is_named_once_at_its_line() {
+    check("select_syntax.rs");
+}
+
+#[test]
+fn a_type_error_in_select_points_at_its_branch() {
+    check("select_types.rs");
 }

@@ -1,6 +1,7 @@
 //! `join!`, `try_join!` and `pin!`.
 
 use std::cell::RefCell;
+use std::convert::Infallible;
 use std::future::{Ready, pending, poll_fn, ready};
 use std::rc::Rc;
 use std::task::Poll;
@@ -114,4 +115,15 @@ fn pin_takes_names_or_let_statements() {
         let outputs = tendu::join!(&mut one, two.as_mut(), &mut three, four);
         assert_eq!(outputs, (1, 2, 3, 4));
     });
+}
+
+#[test]
+#[deny(unreachable_code)]
+fn an_output_that_cannot_exist_gives_the_caller_no_warning() {
+    let mut join = task::spawn(async { tendu::join!(pending::<Infallible>(), ready(1)) });
+    assert_pending!(join.poll());
+    let failed = block_on(async { tendu::try_join!(ready(Err::<Infallible, _>(1)), ready(Ok(2))) });
+    assert_eq!(failed, Err(1));
+    let done = block_on(async { tendu::try_join!(ready(Ok::<_, Infallible>(1))) });
+    assert_eq!(done, Ok((1,)));
 }

@@ -9,6 +9,7 @@ mod channels;
 mod join;
 mod join_set;
 mod mailbox;
+mod select;
 mod task_local;
 
 /// Runs a future on one thread, where the order of tasks is fixed, under the watchdog.

@@ -99,3 +99,14 @@ mod renamed {
     #[tendu_macros::main(crate = "other")]
     async fn by_another_name() {}
 }
+
+#[tendu_macros::test]
+async fn test_with_an_opaque_result() -> impl std::process::Termination {
+    std::process::ExitCode::SUCCESS
+}
+
+#[tendu_macros::test(flavor = " Multi-Thread ", name = "billing")]
+async fn test_with_a_result() -> Result<(), Box<dyn Error>> {
+    std::fs::read("file")?;
+    Ok(())
+}

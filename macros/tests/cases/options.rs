@@ -10,8 +10,11 @@ async fn bare_flavor() {}
 #[tendu_macros::main(flavor = "fast")] //~ unknown flavor "fast"; the flavors are
 async fn unknown_flavor() {}
 
-#[tendu_macros::main(flavor = "local")] //~ use `flavor = "current_thread"`, in which
-async fn local_flavor() {}
+#[tendu_macros::main(flavor = "local", worker_threads = 2)] //~ `worker_threads` needs
+async fn local_workers() {}
+
+#[tendu_macros::tokio_test(unhandled_panic = "ignore")] //~ is unstable in Tokio
+async fn unstable() {}
 
 #[tendu_macros::main(flavor)] //~ expected a literal value, as in `flavor = "current_thread"`
 async fn no_value() {}

@@ -9,6 +9,8 @@ impl Builder {
     pub fn new_current_thread() -> Self { Self }
     pub fn worker_threads(&mut self, _: usize) -> &mut Self { self }
     pub fn start_paused(&mut self, _: bool) -> &mut Self { self }
+    pub fn name(&mut self, _: impl Into<String>) -> &mut Self { self }
+    pub fn build_local(&mut self, _: ()) -> std::io::Result<Runtime> { Ok(Runtime) }
     pub fn build(&mut self) -> std::io::Result<Runtime> { Ok(Runtime) }
 }
 

@@ -1,7 +1,12 @@
-//! Macros that join and pin futures.
+//! `join!` and `try_join!`.
 //!
-//! `join!` and `try_join!` are one expansion, which differs only in how a branch is polled
-//! and its output taken.
+//! They are one expansion, which differs only in how a branch is polled and its output taken.
+
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::task::Context;
+
+use futures::future::MaybeDone;
 
 /// Runs several futures concurrently within the current task, and returns all their outputs as
 /// a tuple. It can only be used inside `async` code.
@@ -102,94 +107,52 @@ macro_rules! __join {
     }};
 }
 
-/// Pins values on the stack, so that a future can be polled or awaited through `&mut`.
-///
-/// It takes either the names of variables, which it shadows with their pinned forms, or `let`
-/// statements.
-///
-/// # Examples
-///
-/// ```
-/// # #[tendu::main(flavor = "current_thread")]
-/// # async fn main() {
-/// let first = async { 1 };
-/// tendu::pin!(first);
-/// tendu::pin! {
-///     let second = async { 2 };
-/// }
-/// assert_eq!((&mut first).await + (&mut second).await, 3);
-/// # }
-/// ```
-#[macro_export]
-macro_rules! pin {
-    ($($name:ident),+ $(,)?) => {
-        $crate::pin! { $(let $name = $name;)+ }
-    };
-    ($(let $name:ident = $value:expr;)*) => {
-        $(
-            #[allow(unused_mut)]
-            let mut $name = ::core::pin::pin!($value);
-        )*
-    };
+/// A future of a join, or its output once it has one.
+pub fn branch<F: IntoFuture>(future: F) -> MaybeDone<F::IntoFuture> {
+    MaybeDone::Future(future.into_future())
 }
 
-/// What the expansions call. It is not part of the public interface.
-pub mod support {
-    use std::convert::Infallible;
-    use std::pin::Pin;
-    use std::task::Context;
+/// The outputs of a join that cannot fail.
+pub fn infallible<T>(Ok(outputs): Result<T, Infallible>) -> T {
+    outputs
+}
 
-    use futures::future::MaybeDone;
+/// The branches of `join!`.
+pub mod all {
+    use super::*;
 
-    pub use crate::task::task_local::Slot;
-
-    /// A future of a join, or its output once it has one.
-    pub fn branch<F: IntoFuture>(future: F) -> MaybeDone<F::IntoFuture> {
-        MaybeDone::Future(future.into_future())
+    /// Whether the branch has finished.
+    pub fn poll<F: Future>(
+        branch: Pin<&mut MaybeDone<F>>,
+        cx: &mut Context<'_>,
+    ) -> Result<bool, Infallible> {
+        Ok(branch.poll(cx).is_ready())
     }
 
-    /// The outputs of a join that cannot fail.
-    pub fn infallible<T>(Ok(outputs): Result<T, Infallible>) -> T {
-        outputs
+    /// The output of a finished branch.
+    pub fn take<F: Future>(branch: Pin<&mut MaybeDone<F>>) -> F::Output {
+        branch.take_output().expect("the branch has finished")
+    }
+}
+
+/// The branches of `try_join!`.
+pub mod until_error {
+    use super::*;
+
+    /// Whether the branch has finished, or its error.
+    pub fn poll<T, E, F: Future<Output = Result<T, E>>>(
+        mut branch: Pin<&mut MaybeDone<F>>,
+        cx: &mut Context<'_>,
+    ) -> Result<bool, E> {
+        let finished = branch.as_mut().poll(cx).is_ready();
+        match branch.as_mut().output_mut() {
+            Some(Err(_)) => all::take(branch).map(|_| finished),
+            _ => Ok(finished),
+        }
     }
 
-    /// The branches of `join!`.
-    pub mod all {
-        use super::*;
-
-        /// Whether the branch has finished.
-        pub fn poll<F: Future>(
-            branch: Pin<&mut MaybeDone<F>>,
-            cx: &mut Context<'_>,
-        ) -> Result<bool, Infallible> {
-            Ok(branch.poll(cx).is_ready())
-        }
-
-        /// The output of a finished branch.
-        pub fn take<F: Future>(branch: Pin<&mut MaybeDone<F>>) -> F::Output {
-            branch.take_output().expect("the branch has finished")
-        }
-    }
-
-    /// The branches of `try_join!`.
-    pub mod until_error {
-        use super::*;
-
-        /// Whether the branch has finished, or its error.
-        pub fn poll<T, E, F: Future<Output = Result<T, E>>>(
-            mut branch: Pin<&mut MaybeDone<F>>,
-            cx: &mut Context<'_>,
-        ) -> Result<bool, E> {
-            let finished = branch.as_mut().poll(cx).is_ready();
-            match branch.as_mut().output_mut() {
-                Some(Err(_)) => all::take(branch).map(|_| finished),
-                _ => Ok(finished),
-            }
-        }
-
-        /// The value of a branch that has finished without an error.
-        pub fn take<T, E, F: Future<Output = Result<T, E>>>(branch: Pin<&mut MaybeDone<F>>) -> T {
-            all::take(branch).ok().expect("an error ends the join")
-        }
+    /// The value of a branch that has finished without an error.
+    pub fn take<T, E, F: Future<Output = Result<T, E>>>(branch: Pin<&mut MaybeDone<F>>) -> T {
+        all::take(branch).ok().expect("an error ends the join")
     }
 }
