@@ -27,6 +27,7 @@
 
 pub mod actor;
 pub mod blocking;
+mod fork;
 pub mod fs;
 #[cfg(feature = "hyper")]
 pub mod http;

@@ -7,9 +7,9 @@ use std::process::{ExitStatus, Output};
 use std::{fmt, io};
 
 use futures::io::{AsyncRead, AsyncReadExt};
-use libc::{EMFILE, ENFILE};
+use rustix::io::Errno;
 
-use super::sys::{ExitWatch, RETRY_PAUSE};
+use super::exit::ExitWatch;
 use super::{ChildStderr, ChildStdin, ChildStdout, orphans};
 
 /// A child process, from [`Command::spawn`](super::Command::spawn).
@@ -34,7 +34,7 @@ impl Child {
         // If a pipe fails the caller gets no handle, so the child must not run on unseen.
         let mut process = Process {
             child: Some(child),
-            watch: None,
+            watch: ExitWatch::None,
             status: None,
             kill_on_drop: true,
         };
@@ -89,7 +89,7 @@ impl Child {
     /// # Errors
     ///
     /// Fails if the current runtime has shut down, and can then be called again. Fails if other code
-    /// has reaped the child. A shortage of descriptors only delays the answer a little.
+    /// has reaped the child. A shortage of descriptors, or a sandbox, only delays the answer a little.
     ///
     /// # Cancel safety
     ///
@@ -142,8 +142,7 @@ async fn read_all(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
 struct Process {
     /// `None` once the id is no longer ours.
     child: Option<std::process::Child>,
-    /// Made by the first wait, and kept so that a wait in a `select!` loop is cheap.
-    watch: Option<ExitWatch>,
+    watch: ExitWatch,
     status: Option<ExitStatus>,
     kill_on_drop: bool,
 }
@@ -157,38 +156,19 @@ impl Process {
                 // The only error of a `waitpid` that does not block: other code reaped the child.
                 Err(_) => {}
             }
-            (self.child, self.watch) = (None, None);
+            (self.child, self.watch) = (None, ExitWatch::None);
         }
-        self.status.map(Some).ok_or(rustix::io::Errno::CHILD.into())
+        self.status.map(Some).ok_or(Errno::CHILD.into())
     }
 
     async fn wait(&mut self) -> io::Result<ExitStatus> {
         tendu_executor::coop::consume_budget().await;
-        loop {
-            if let Some(status) = self.try_wait()? {
-                return Ok(status);
-            }
-            let child = self
-                .child
-                .as_mut()
-                .expect("a child without a status is still running");
-            let watch = match &mut self.watch {
-                Some(watch) => watch,
-                empty => match ExitWatch::new(child) {
-                    Ok(watch) => empty.insert(watch),
-                    // From `Command::status`, this error would read as if the child had never run.
-                    Err(error) if matches!(error.raw_os_error(), Some(EMFILE | ENFILE)) => {
-                        crate::time::sleep(RETRY_PAUSE).await;
-                        continue;
-                    }
-                    Err(error) => return Err(error),
-                },
-            };
-            if let Err(error) = watch.wait(child).await {
-                // If other code has reaped the child, this forgets its id.
-                return self.try_wait()?.ok_or(error);
-            }
-        }
+        let outcome = match &mut self.child {
+            Some(child) => self.watch.wait(child).await,
+            None => Err(Errno::CHILD.into()),
+        };
+        // The standard library remembers the status. This takes it, or forgets a stolen child's id.
+        self.try_wait()?.map_or(outcome, Ok)
     }
 }
 

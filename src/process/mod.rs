@@ -4,8 +4,8 @@
 //! dropped goes on running unless [`kill_on_drop`](Command::kill_on_drop) was set, and in neither
 //! case does it stay a zombie.
 //!
-//! On Linux, waiting needs kernel 5.3 or later and installs no signal handler. Elsewhere it listens
-//! for `SIGCHLD`.
+//! On Linux, waiting watches a pidfd and installs no signal handler. Where there are no pidfds, as
+//! on other systems, before Linux 5.3 and in some sandboxes, it listens for `SIGCHLD`.
 //!
 //! # Examples
 //!
@@ -24,9 +24,9 @@
 
 mod child;
 mod command;
+mod exit;
 mod orphans;
 mod pipe;
-mod sys;
 
 pub use child::Child;
 pub use command::Command;

@@ -5,24 +5,39 @@
 //! its own with a task for each. It sleeps while none exits, and ends with the process.
 
 use std::process::Child;
-use std::sync::{LazyLock, Mutex};
-use std::{io, thread};
+use std::sync::Mutex;
+use std::thread;
 
 use async_channel::{Receiver, Sender};
 
-use super::sys::{ExitWatch, RETRY_PAUSE};
+use super::exit::{ExitWatch, RETRY_PAUSE};
+use crate::fork::PerProcess;
 use crate::runtime::Builder;
 
-static QUEUE: LazyLock<(Sender<Child>, Receiver<Child>)> = LazyLock::new(async_channel::unbounded);
-static STARTED: Mutex<bool> = Mutex::new(false);
+static REAPER: PerProcess<Reaper> = PerProcess::new();
+
+struct Reaper {
+    queue: (Sender<Child>, Receiver<Child>),
+    started: Mutex<bool>,
+}
+
+impl Default for Reaper {
+    fn default() -> Self {
+        Self {
+            queue: async_channel::unbounded(),
+            started: Mutex::new(false),
+        }
+    }
+}
 
 /// Takes over the duty to reap `child`.
 pub(super) fn adopt(child: Child) {
-    QUEUE
+    let Reaper { queue, started } = REAPER.get();
+    queue
         .0
         .try_send(child)
         .expect("the queue is unbounded and never closed");
-    let mut started = STARTED.lock().expect("nothing panics under this lock");
+    let mut started = started.lock().expect("nothing panics under this lock");
     // If the OS refuses the thread, the child stays queued and the next orphan tries again.
     if !*started {
         *started = thread::Builder::new()
@@ -40,21 +55,9 @@ fn run() {
         }
     };
     runtime.block_on(async {
-        while let Ok(child) = QUEUE.1.recv().await {
-            crate::task::spawn(reap(child));
+        while let Ok(mut child) = REAPER.get().queue.1.recv().await {
+            // An error means that other code has reaped the child.
+            crate::task::spawn(async move { ExitWatch::None.wait(&mut child).await });
         }
     });
-}
-
-async fn reap(mut child: Child) {
-    // An error from `try_wait` means that someone else has reaped the child.
-    while let Ok(None) = child.try_wait() {
-        if wait(&mut child).await.is_err() {
-            crate::time::sleep(RETRY_PAUSE).await;
-        }
-    }
-}
-
-async fn wait(child: &mut Child) -> io::Result<()> {
-    ExitWatch::new(child)?.wait(child).await.map(drop)
 }

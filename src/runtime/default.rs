@@ -5,20 +5,21 @@ use std::sync::{Mutex, OnceLock};
 use tendu_executor::Scheduler;
 
 use super::Runtime;
+use crate::fork::PerProcess;
 use crate::task::boxed_if_large;
 
 #[track_caller]
 fn default_runtime() -> &'static Runtime {
-    static DEFAULT: OnceLock<Runtime> = OnceLock::new();
-    if let Some(runtime) = DEFAULT.get() {
+    static DEFAULT: PerProcess<(OnceLock<Runtime>, Mutex<()>)> = PerProcess::new();
+    let (default, building) = DEFAULT.get();
+    if let Some(runtime) = default.get() {
         return runtime;
     }
     // Built outside `get_or_init`, where a panic would not be at the caller's line.
-    static BUILDING: Mutex<()> = Mutex::new(());
-    let _building = BUILDING.lock();
-    match DEFAULT.get().ok_or_else(Runtime::new) {
+    let _building = building.lock();
+    match default.get().ok_or_else(Runtime::new) {
         Ok(runtime) => runtime,
-        Err(Ok(built)) => DEFAULT.get_or_init(|| built),
+        Err(Ok(built)) => default.get_or_init(|| built),
         Err(Err(error)) => panic!("cannot start the default runtime: {error}"),
     }
 }

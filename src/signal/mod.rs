@@ -7,16 +7,28 @@
 //!   looks count as one;
 //! - a signal that no listener has taken is kept for the next listener that is made;
 //! - a Ctrl-C that comes while an earlier one is still untaken, and while there is no listener for
-//!   it, ends the process as if it had never been caught. No other signal does this.
+//!   it, ends the process as if it had never been caught. No other signal does this, and nor does
+//!   Ctrl-C if another library has a handler for it.
+//!
+//! Another library's handler, installed earlier, still runs.
+//!
+//! # Forking
+//!
+//! A runtime, and every socket, timer and child that has been used in it, belongs to the process
+//! that built it. A forked child builds a new runtime, and must neither use nor drop an inherited
+//! one, so drop the runtime before `fork` if you can. In the child, old and new listeners get the
+//! signals that are sent to the child, and a signal that was kept for the parent is not kept for it.
 
 mod delivery;
 pub(crate) mod listener;
+mod sys;
 pub mod unix;
 
 use std::future::poll_fn;
 use std::io;
 
 use listener::Listener;
+pub(crate) use sys::is_blocked;
 
 /// Completes at the next Ctrl-C (`SIGINT`), or at once if an earlier one is still untaken.
 ///

@@ -91,6 +91,16 @@ pub fn signal(kind: SignalKind) -> io::Result<Signal> {
     })
 }
 
+/// As [`signal`], with Tokio's rules, for the crate that stands in for it: the listener gets no
+/// earlier signal, and from this call on an untaken Ctrl-C never ends the process.
+#[doc(hidden)]
+pub fn signal_from_now(kind: SignalKind) -> io::Result<Signal> {
+    Ok(Signal {
+        kind,
+        listener: Listener::from_now(kind.0)?,
+    })
+}
+
 /// A listener for one signal, from [`signal`].
 #[must_use = "a dropped listener receives nothing"]
 pub struct Signal {

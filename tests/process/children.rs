@@ -9,13 +9,13 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::{join, join_all};
 use rustix::io::Errno;
-use rustix::process::{Pid, Resource, Rlimit, WaitId, WaitIdOptions, WaitOptions};
+use rustix::process::{Resource, Rlimit, WaitOptions};
 use tendu::io::{AsyncReadExt, AsyncWriteExt};
 use tendu::process::{Child, ChildStdin, Command};
 use tendu::task::coop::unconstrained;
 
-use crate::cancel;
-use crate::common::{eventually, isolated, run, runtime, watchdog};
+use crate::common::{isolated, run, runtime, watchdog};
+use crate::{cancel, pid, until_reaped};
 
 fn shell(script: &str) -> Command {
     let mut command = Command::new("sh");
@@ -33,22 +33,6 @@ fn cat(kill_on_drop: bool) -> (Child, ChildStdin) {
     let mut child = command.spawn().unwrap();
     let stdin = child.stdin.take().unwrap();
     (child, stdin)
-}
-
-fn pid(child: &Child) -> Pid {
-    Pid::from_raw(child.id().unwrap().cast_signed()).unwrap()
-}
-
-/// Returns once `pid` is not a child of this process, not even a zombie. It reaps nothing.
-fn until_reaped(pid: Pid) {
-    let look = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG;
-    let gone = || {
-        matches!(
-            rustix::process::waitid(WaitId::Pid(pid), look),
-            Err(Errno::CHILD)
-        )
-    };
-    eventually("the child is reaped", gone);
 }
 
 #[test]

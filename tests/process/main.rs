@@ -4,9 +4,18 @@
 mod common;
 
 mod children;
+mod fork;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod signals;
 
 use futures::FutureExt;
+use rustix::io::Errno;
+use rustix::process::{Pid, WaitId, WaitIdOptions};
+use tendu::process::Child;
+use tendu::signal::unix::SignalKind;
+
+use crate::common::eventually;
 
 /// Polls `future` once, checks that it has to wait, and drops it.
 #[track_caller]
@@ -15,10 +24,32 @@ fn cancel(future: impl Future) {
     assert!(future.now_or_never().is_none(), "it did not wait");
 }
 
+fn pid(child: &Child) -> Pid {
+    Pid::from_raw(child.id().unwrap().cast_signed()).unwrap()
+}
+
+/// Returns once `pid` is not a child of this process, not even a zombie. It reaps nothing.
+fn until_reaped(pid: Pid) {
+    let look = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG;
+    let gone = || {
+        matches!(
+            rustix::process::waitid(WaitId::Pid(pid), look),
+            Err(Errno::CHILD)
+        )
+    };
+    eventually("the child is reaped", gone);
+}
+
+/// Returns after the handler has run.
+fn raise(kind: SignalKind) {
+    // SAFETY: `raise` has no preconditions.
+    assert_eq!(unsafe { libc::raise(kind.into()) }, 0);
+}
+
 #[test]
 fn types_can_cross_threads() {
-    use tendu::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
-    use tendu::signal::unix::{Signal, SignalKind};
+    use tendu::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+    use tendu::signal::unix::Signal;
 
     fn shared<T: Send + Sync + Unpin>() {}
     shared::<(

@@ -4,23 +4,19 @@ use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use futures::FutureExt;
 use futures::future::join;
 use tendu::runtime::Builder;
 use tendu::signal::ctrl_c;
 use tendu::signal::unix::{SignalKind, signal};
 
-use crate::cancel;
 use crate::common::{descriptor_count, isolated, run, runtime};
+use crate::{cancel, raise};
 
 const INTERRUPT: SignalKind = SignalKind::interrupt();
 const USER: SignalKind = SignalKind::user_defined1();
-
-/// Returns after the handler has run.
-fn raise(kind: SignalKind) {
-    // SAFETY: `raise` has no preconditions.
-    assert_eq!(unsafe { libc::raise(kind.into()) }, 0);
-}
 
 /// A test whose body is a future that runs alone in a process.
 macro_rules! alone {
@@ -212,3 +208,54 @@ fn the_second_ctrl_c_that_nobody_takes_ends_the_process() {
     assert!(after("1").success());
     assert_eq!(after("2").signal(), Some(libc::SIGINT));
 }
+
+/// How often another library's handler has run.
+static OTHERS: AtomicUsize = AtomicUsize::new(0);
+
+/// Listens as `signal-hook` and Tokio do.
+fn listen_through_the_registry() {
+    // SAFETY: the action only adds to an atomic.
+    unsafe { signal_hook_registry::register(libc::SIGINT, || _ = OTHERS.fetch_add(1, Relaxed)) }
+        .unwrap();
+}
+
+fn both_libraries_get_three_presses() {
+    (0..3).for_each(|_| raise(INTERRUPT));
+    assert_eq!(OTHERS.load(Relaxed), 3);
+    assert!(ctrl_c().now_or_never().unwrap().is_ok());
+}
+
+alone!(ctrl_c_is_left_to_a_library_that_listened_first, async {
+    listen_through_the_registry();
+    cancel(ctrl_c());
+    both_libraries_get_three_presses();
+});
+
+alone!(ctrl_c_is_left_to_a_library_that_listened_later, async {
+    cancel(ctrl_c());
+    listen_through_the_registry();
+    both_libraries_get_three_presses();
+});
+
+alone!(ctrl_c_is_left_to_a_handler_in_c, async {
+    extern "C" fn count(_: libc::c_int) {
+        OTHERS.fetch_add(1, Relaxed);
+    }
+    // SAFETY: the handler only adds to an atomic.
+    unsafe { libc::signal(libc::SIGINT, count as *const () as usize) };
+    cancel(ctrl_c());
+    both_libraries_get_three_presses();
+});
+
+alone!(
+    with_tokios_rules_no_signal_is_kept_and_none_is_fatal,
+    async {
+        let listen = || tendu::signal::unix::signal_from_now(INTERRUPT).unwrap();
+        drop(listen());
+        (0..3).for_each(|_| raise(INTERRUPT));
+        let mut listener = listen();
+        cancel(listener.recv());
+        raise(INTERRUPT);
+        assert_eq!(listener.recv().await, Some(()));
+    }
+);

@@ -1,0 +1,111 @@
+//! Older kernels and sandboxes refuse the calls that make waiting for a child cheap.
+
+use std::process::Stdio;
+
+use futures::future::{join, join_all};
+use libc::{ENOSYS, EPERM, SYS_pidfd_open, SYS_rt_sigaction, c_long};
+use tendu::process::Command;
+use tendu::runtime::Builder;
+
+use crate::common::isolated;
+use crate::{pid, until_reaped};
+
+/// Makes `call` fail with `errno` on this thread and on those that it starts. With `first`, only
+/// where that is its first argument.
+fn refuse(call: c_long, first: Option<u32>, errno: i32) {
+    use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
+
+    let step = |code: u32, k, jf| libc::sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf,
+        k,
+    };
+    let mut steps = [
+        step(BPF_LD | BPF_W | BPF_ABS, 0, 0),
+        step(BPF_JMP | BPF_JEQ, call as u32, 3),
+        step(BPF_LD | BPF_W | BPF_ABS, 16, 0),
+        match first {
+            Some(first) => step(BPF_JMP | BPF_JEQ, first, 1),
+            None => step(BPF_JMP | BPF_JGE, 0, 1),
+        },
+        step(BPF_RET, libc::SECCOMP_RET_ERRNO | errno as u32, 0),
+        step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
+    ];
+    let program = libc::sock_fprog {
+        len: steps.len() as u16,
+        filter: steps.as_mut_ptr(),
+    };
+    rustix::thread::set_no_new_privs(true).unwrap();
+    // SAFETY: the kernel copies the program, which outlives the call.
+    let result = unsafe { libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program) };
+    assert_eq!(result, 0);
+}
+
+/// Waits for children that are still running when the wait begins, and abandons another.
+fn children_are_waited_for_and_reaped() {
+    let start = |code| {
+        let mut command = Command::new("sh");
+        command.args(["-c", &format!("cat; exit {code}")]);
+        let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+        let stdin = child.stdin.take();
+        (child, stdin)
+    };
+    let runtime = Builder::new_current_thread().build().unwrap();
+    let (mut children, stdins): (Vec<_>, Vec<_>) = (0..5).map(start).unzip();
+    let waits = join_all(children.iter_mut().map(|child| child.wait()));
+    let (statuses, ()) = runtime.block_on(join(waits, async { drop(stdins) }));
+    let codes = statuses.into_iter().map(|it| it.unwrap().code().unwrap());
+    assert_eq!(Vec::from_iter(codes), [0, 1, 2, 3, 4]);
+
+    let orphan = start(0);
+    let pid = pid(&orphan.0);
+    drop(orphan);
+    until_reaped(pid);
+}
+
+#[test]
+fn without_pidfd_open() {
+    isolated("sandbox::without_pidfd_open", || {
+        refuse(SYS_pidfd_open, None, ENOSYS);
+        children_are_waited_for_and_reaped();
+    });
+}
+
+#[test]
+fn with_pidfd_open_forbidden() {
+    isolated("sandbox::with_pidfd_open_forbidden", || {
+        refuse(SYS_pidfd_open, None, EPERM);
+        children_are_waited_for_and_reaped();
+    });
+}
+
+#[test]
+fn with_sigchld_forbidden_too() {
+    isolated("sandbox::with_sigchld_forbidden_too", || {
+        refuse(SYS_pidfd_open, None, EPERM);
+        refuse(SYS_rt_sigaction, Some(libc::SIGCHLD as u32), EPERM);
+        children_are_waited_for_and_reaped();
+    });
+}
+
+/// A supervisor that takes its own signals from a `signalfd` leaves them blocked in what it starts.
+#[test]
+fn without_pidfd_open_and_with_sigchld_blocked() {
+    let name = "sandbox::without_pidfd_open_and_with_sigchld_blocked";
+    let mut launcher = std::process::Command::new(std::env::current_exe().unwrap());
+    // SAFETY: the closure makes only async-signal-safe calls, on a set that it initialises.
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(&mut launcher, || {
+            let mut set = std::mem::zeroed();
+            libc::sigemptyset(&mut set);
+            libc::sigaddset(&mut set, libc::SIGCHLD);
+            libc::sigprocmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
+            Ok(())
+        });
+    }
+    crate::common::isolated_under(name, launcher, || {
+        refuse(SYS_pidfd_open, None, ENOSYS);
+        children_are_waited_for_and_reaped();
+    });
+}
