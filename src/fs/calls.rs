@@ -87,7 +87,6 @@ impl Calls {
     }
 
     /// The target of the seek in flight, if its caller may still come back for the result.
-    #[cfg(feature = "tokio")]
     pub(crate) fn seeking(&self) -> Option<SeekFrom> {
         match self.in_flight {
             Some((Kind::Seek(target), _)) if !self.disowned.load(Relaxed) => Some(target),

@@ -25,7 +25,7 @@ use super::calls::Calls;
 use super::descriptor::Descriptor;
 use super::inbox::{Reader, Source};
 use super::{FileTimes, MAX_TRANSFER, OpenOptions, sys};
-use crate::io::traits::{RawRead, RawWrite, impl_fd_traits, impl_io_traits};
+use crate::io::traits::{RawRead, RawSeek, RawWrite, impl_fd_traits, impl_io_traits};
 use crate::task::JoinHandle;
 
 /// Bytes of a cached read that cost one more unit of the task's budget. Copying them takes about
@@ -573,12 +573,11 @@ impl AsyncSeek for File {
     }
 }
 
-#[cfg(feature = "tokio")]
-impl tokio::io::AsyncSeek for File {
-    fn start_seek(mut self: Pin<&mut Self>, target: SeekFrom) -> io::Result<()> {
+impl RawSeek for File {
+    fn start_seek_to(&mut self, target: SeekFrom) -> io::Result<()> {
         self.calls.disown();
         let mut cx = Context::from_waker(std::task::Waker::noop());
-        match self.as_mut().poll_seek(&mut cx, target) {
+        match Pin::new(&mut *self).poll_seek(&mut cx, target) {
             Poll::Ready(position) => position.map(drop),
             Poll::Pending if self.calls.seeking() == Some(target) => Ok(()),
             Poll::Pending => Err(io::Error::other(
@@ -587,9 +586,20 @@ impl tokio::io::AsyncSeek for File {
         }
     }
 
-    fn poll_complete(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
+    fn poll_seek_done(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
         let target = self.calls.seeking().unwrap_or(SeekFrom::Current(0));
-        self.poll_seek(cx, target)
+        Pin::new(self).poll_seek(cx, target)
+    }
+}
+
+#[cfg(feature = "tokio")]
+impl tokio::io::AsyncSeek for File {
+    fn start_seek(self: Pin<&mut Self>, target: SeekFrom) -> io::Result<()> {
+        self.get_mut().start_seek_to(target)
+    }
+
+    fn poll_complete(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
+        self.get_mut().poll_seek_done(cx)
     }
 }
 

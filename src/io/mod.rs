@@ -20,6 +20,13 @@ mod async_fd;
 mod stdio;
 pub(crate) mod traits;
 
+/// What the drop-in crate implements its own I/O traits from. It is not for programs.
+#[doc(hidden)]
+pub mod raw {
+    pub use super::traits::{RawRead, RawSeek, RawWrite};
+    pub use crate::net::buffer::Sealed;
+}
+
 #[doc(no_inline)]
 pub use std::io::{Error, ErrorKind, Result, SeekFrom};
 

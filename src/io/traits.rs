@@ -4,7 +4,7 @@
 //! [`impl_io_traits!`]. The public traits only forward, so every family of them behaves alike, and
 //! a read never needs its buffer zeroed first.
 
-use std::io::{self, IoSlice, IoSliceMut};
+use std::io::{self, IoSlice, IoSliceMut, SeekFrom};
 use std::mem::MaybeUninit;
 use std::task::{Context, Poll};
 
@@ -14,7 +14,7 @@ use std::task::{Context, Poll};
 ///
 /// `poll_read_uninit` stores only initialised bytes in `buf`, and when it returns `Ok(n)` the
 /// first `n` bytes of `buf` are initialised.
-pub(crate) unsafe trait RawRead {
+pub unsafe trait RawRead {
     /// Reads into the start of `buf` and returns the count: 0 at the end, or if `buf` is empty.
     fn poll_read_uninit(
         &mut self,
@@ -60,7 +60,7 @@ pub(crate) unsafe trait RawRead {
 }
 
 /// A stream that takes bytes.
-pub(crate) trait RawWrite {
+pub trait RawWrite {
     /// Writes from the start of `buf` and returns the count.
     fn poll_write_bytes(&mut self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>>;
 
@@ -83,6 +83,15 @@ pub(crate) trait RawWrite {
     fn poll_close_writes(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.poll_flush_writes(cx)
     }
+}
+
+/// A stream with a cursor, which moves in the two steps of Tokio's `AsyncSeek`.
+pub trait RawSeek {
+    /// Starts a seek. It may fail if `poll_seek_done` has not seen the end of an earlier call.
+    fn start_seek_to(&mut self, target: SeekFrom) -> io::Result<()>;
+
+    /// Waits for the calls in flight. Right after a seek, it returns the new position.
+    fn poll_seek_done(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<u64>>;
 }
 
 /// Implements the public I/O traits of an `Unpin` type from its [`RawRead`] or [`RawWrite`]:

@@ -44,7 +44,7 @@ mod split;
 mod stream;
 
 mod addr;
-mod buffer;
+pub(crate) mod buffer;
 mod sys;
 pub mod tcp;
 mod udp;
