@@ -21,6 +21,7 @@ pub trait RecvBuf: Sealed {
     fn count_and<A>(received: (usize, A)) -> Self::CountAnd<A>;
 }
 
+/// Keeps [`RecvBuf`] to the types of Tendu and of its drop-in.
 pub trait Sealed {}
 
 /// The items of a [`RecvBuf`] that say what a call returns.
