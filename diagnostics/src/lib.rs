@@ -1,0 +1,43 @@
+//! Stall reports, stacks, messages and the metrics format of the Tendu runtime.
+//!
+//! Programs use this through the `tendu` crate. It knows nothing of schedulers: the executor tells
+//! it what it sees, by calls that never wait and run no user code.
+//!
+//! | Module | Owns | Stands on |
+//! |---|---|---|
+//! | `task` | A task's id and name | |
+//! | `background` | A queue whose thread exists only while there is work | |
+//! | `stack` | Reading a thread's stack, and finding the user's line in it | |
+//! | `output` | Writing to stderr or `tracing` without waiting for either | `background` |
+//! | `stall` | From a held poll to a report | All of these |
+
+mod background;
+mod env;
+mod output;
+mod stack;
+mod stall;
+mod task;
+
+pub use env::variable;
+pub use output::{ShutdownNotice, flush, notice};
+pub use stack::{Frame, OsThread};
+pub use stall::{
+    ForeignStall, HeldPoll, OnStall, PollingThread, Reporter, Stall, StallHook, StallKind,
+    StallReport, StallSettings,
+};
+pub use task::{Id, describe};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// No invariant here spans a call that can panic, so a poisoned lock is as good as any.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs user code. The panic hook has already printed a panic, and its payload may panic again when
+/// it is dropped, so that is leaked.
+fn contain<T>(user_code: impl FnOnce() -> T) -> Option<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(user_code))
+        .map_err(std::mem::forget)
+        .ok()
+}

@@ -1,0 +1,175 @@
+//! Named frames, and the part of a stack that belongs to a task.
+
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::Arc;
+
+use super::origin::{self, Origin};
+
+/// How many frames of a stack are printed.
+const SHOWN: usize = 8;
+
+/// One function call in a stack.
+///
+/// A program that was built without line tables has no files and lines, and a stripped one has no
+/// function names either. `Display` gives as much as is known.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    function: Option<Arc<str>>,
+    file: Option<Arc<str>>,
+    line: Option<u32>,
+    origin: Origin,
+}
+
+impl Frame {
+    pub(crate) fn new(function: Option<&str>, file: Option<&str>, line: Option<u32>) -> Self {
+        Self {
+            origin: origin::of(function, file),
+            function: function.map(Arc::from),
+            file: file.map(Arc::from),
+            // The compiler gives line 0 to code that it merged from several lines.
+            line: line.filter(|&line| line > 0),
+        }
+    }
+
+    /// The name of the function.
+    pub fn function(&self) -> Option<&str> {
+        self.function.as_deref()
+    }
+
+    /// The path of the source file, as it was when the program was built.
+    pub fn file(&self) -> Option<&str> {
+        self.file.as_deref()
+    }
+
+    /// The line in that file, counted from 1.
+    pub fn line(&self) -> Option<u32> {
+        self.line
+    }
+
+    /// What tells one call site from another. A generic function has many names for one line.
+    pub(crate) fn place(&self) -> (Option<Arc<str>>, Option<u32>) {
+        let name = self.file.as_ref().or(self.function.as_ref());
+        (name.cloned(), self.line)
+    }
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(file) = self.file() {
+            f.write_str(file)?;
+            self.line.map_or(Ok(()), |line| write!(f, ":{line}"))?;
+            return (self.function()).map_or(Ok(()), |function| write!(f, " in {function}"));
+        }
+        f.write_str(self.function().unwrap_or("an unknown function"))
+    }
+}
+
+/// Names addresses, and remembers them. The first use in a process loads the program's symbols.
+#[derive(Default)]
+pub(crate) struct Symbols(HashMap<usize, Vec<Frame>>);
+
+impl Symbols {
+    pub(crate) fn stack(&mut self, addresses: &[usize]) -> Stack {
+        let frames = addresses.iter().flat_map(|&address| {
+            let known = self.0.entry(address);
+            known.or_insert_with(|| resolve(address)).clone()
+        });
+        Stack::of_task(frames)
+    }
+}
+
+/// The frames at a return address. There are several if calls were inlined.
+fn resolve(address: usize) -> Vec<Frame> {
+    let mut frames = Vec::new();
+    backtrace::resolve(address as *mut c_void, |symbol| {
+        let function = symbol.name().map(|name| format!("{name:#}"));
+        let file = symbol.filename().map(|file| file.to_string_lossy());
+        let frame = Frame::new(function.as_deref(), file.as_deref(), symbol.lineno());
+        frames.push(frame);
+    });
+    frames
+}
+
+/// A task's frames, innermost first, without the runtime's.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Stack {
+    frames: Arc<[Frame]>,
+    call_site: Option<usize>,
+    /// Whether the thread was in the runtime's own code or in the allocator.
+    pub(crate) is_in_runtime: bool,
+}
+
+impl Stack {
+    pub(crate) fn of_task(frames: impl Iterator<Item = Frame>) -> Self {
+        let mut frames: Vec<_> = frames
+            .take_while(|frame| frame.origin != Origin::TaskBoundary)
+            .collect();
+        let caller = frames.iter().position(|it| it.origin != Origin::System);
+        let allocates = |frame: &Frame| {
+            let name = frame.function().unwrap_or_default();
+            let file = frame.file().unwrap_or_default();
+            ["malloc", "realloc", "calloc", "_free"].map(|end| name.ends_with(end)) != [false; 4]
+                || name == "free"
+                || file.ends_with("alloc/src/alloc.rs")
+        };
+        let is_in_runtime = caller.is_some_and(|caller| {
+            frames[caller].origin == Origin::Runtime || frames[..caller].iter().any(allocates)
+        });
+
+        // The standard library's frames that the runtime called on its way in go with the runtime's.
+        let is_tasks = |it: &Frame| !matches!(it.origin, Origin::System | Origin::Runtime);
+        let outermost = frames.iter().rposition(is_tasks).map(|last| last + 1);
+        frames.truncate(outermost.or(caller).unwrap_or(frames.len()));
+        frames.retain(|frame| frame.origin != Origin::Runtime);
+
+        let first = |origin| frames.iter().position(|frame| frame.origin == origin);
+        Self {
+            call_site: first(Origin::User).or_else(|| first(Origin::Unknown)),
+            frames: frames.into(),
+            is_in_runtime,
+        }
+    }
+
+    pub(crate) fn frames(&self) -> &[Frame] {
+        &self.frames
+    }
+
+    /// The innermost frame of the user's own code.
+    pub(crate) fn call_site(&self) -> Option<&Frame> {
+        self.call_site.map(|index| &self.frames[index])
+    }
+
+    /// Whether the user's code would have files and lines if it were built with line tables.
+    pub(crate) fn lacks_lines(&self) -> bool {
+        let has_line = |it: &Frame| it.origin != Origin::System && it.file.is_some();
+        match self.call_site() {
+            Some(call) => call.file.is_none(),
+            None => !self.frames.iter().any(has_line),
+        }
+    }
+
+    /// The frames worth printing: what the user's code called, and the user's frames. Without a
+    /// call site it is those of dependencies instead.
+    fn shown(&self) -> impl Iterator<Item = &Frame> {
+        let outside_system = || (self.frames.iter()).position(|it| it.origin != Origin::System);
+        let first = self.call_site.or_else(outside_system).unwrap_or(0);
+        let callers = self.frames[first..].iter().filter(move |frame| {
+            frame.origin == self.frames[first].origin || frame.origin == Origin::Unknown
+        });
+        let callee = self.frames[..first].last();
+        callee.into_iter().chain(callers).take(SHOWN)
+    }
+}
+
+/// One indented line for each frame that is shown, each starting with a line break.
+impl fmt::Display for Stack {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.shown().try_for_each(|frame| match frame.function() {
+            // The path of a file in the standard library helps nobody.
+            Some(function) if frame.origin == Origin::System => write!(f, "\n    at {function}"),
+            _ => write!(f, "\n    at {frame}"),
+        })
+    }
+}

@@ -1,0 +1,46 @@
+//! Stacks: reading another thread's, naming the frames, and finding the user's line.
+//!
+//! Reading gives code addresses, and is quick. Naming loads the program's symbols, which takes time
+//! and memory, so it is a separate step that waits until there is something to report.
+
+mod frame;
+mod origin;
+mod thread;
+
+cfg_select! {
+    all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64") => {
+        mod interrupt;
+        mod reader;
+        mod unwind;
+        pub(crate) use reader::StackReader;
+    }
+    _ => {
+        /// This system does not show one thread's registers to another.
+        #[derive(Default)]
+        pub(crate) struct StackReader;
+
+        impl StackReader {
+            pub(crate) fn blocked(&mut self, _: OsThread, _: &dyn Fn() -> bool) -> Option<Addresses> {
+                None
+            }
+
+            pub(crate) fn is_running(&self, _: OsThread) -> bool {
+                false
+            }
+
+            pub(crate) fn running(&mut self, _: OsThread, _: &dyn Fn() -> bool) -> Option<Addresses> {
+                None
+            }
+        }
+    }
+}
+
+pub use frame::Frame;
+pub(crate) use frame::{Stack, Symbols};
+pub use thread::OsThread;
+
+/// The return addresses of a stack, innermost first.
+pub(crate) type Addresses = std::sync::Arc<[usize]>;
+
+/// A deeper stack loses its outer frames.
+const MOST_FRAMES: usize = 512;

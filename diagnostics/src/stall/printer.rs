@@ -1,0 +1,172 @@
+//! The stage that names frames, and passes reports on to the log, the hook and `block_on`.
+
+use std::sync::{Arc, Mutex};
+use std::task::Waker;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+use std::{io, mem};
+
+use super::log::Log;
+use super::tally::Share;
+use super::{OnStall, StallHook, StallReport, StallSettings};
+use crate::background::{self, Background, Next};
+use crate::stack::{Addresses, Symbols};
+use crate::{Id, OsThread, contain, lock, notice};
+
+/// Reports that may wait for a slow hook. Further ones are counted instead.
+const HOOK_BACKLOG: usize = 4096;
+
+/// How long shutdown waits for the hook to take the last reports.
+const HOOK_WITHIN: Duration = Duration::from_secs(2);
+
+/// The same for naming their frames, which takes seconds in a large program's debug build.
+const NAMING_WITHIN: Duration = Duration::from_secs(20);
+
+pub(super) type Spawner =
+    Arc<dyn Fn(Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>> + Send + Sync>;
+
+pub(super) enum Job {
+    /// A stall, with the stacks of the threads that may be its cause.
+    Stall(StallReport, Vec<(OsThread, Addresses)>),
+    Ended(Id, Duration),
+    Shares(Vec<Share>),
+}
+
+pub(super) struct Printer {
+    jobs: Background<Job>,
+    log: Mutex<Log>,
+    hook: Mutex<Option<StallHook>>,
+    hook_jobs: Background<StallReport>,
+    pub(super) spawner: Mutex<Option<Spawner>>,
+    /// Present if a stall is to make `block_on` fail.
+    pub(super) failure: Option<Mutex<Failure>>,
+}
+
+#[derive(Default)]
+pub(super) struct Failure {
+    /// The first report that no `block_on` has ended with yet.
+    pub(super) report: Option<String>,
+    pub(super) waiters: Vec<Waker>,
+}
+
+impl Printer {
+    pub(super) fn new(settings: &StallSettings) -> Self {
+        Self {
+            jobs: Background::new(2 * HOOK_BACKLOG),
+            log: Mutex::new(Log::new(settings.threshold(), settings.hook.is_some())),
+            hook: Mutex::new(settings.hook.clone()),
+            hook_jobs: Background::new(HOOK_BACKLOG),
+            spawner: Mutex::default(),
+            failure: (settings.on_stall == Some(OnStall::Fail)).then(Mutex::default),
+        }
+    }
+
+    pub(super) fn send(self: &Arc<Self>, job: Job) {
+        let printer = self.clone();
+        let start = || background::spawn("tendu-printer", move || printer.run());
+        if self.jobs.send(job, start).is_err() {
+            let mut symbols = Symbols::default();
+            for job in self.jobs.take_stranded() {
+                self.handle(job, &mut symbols);
+            }
+        }
+    }
+
+    fn run(self: Arc<Self>) {
+        let mut symbols = Symbols::default();
+        loop {
+            let due = lock(&self.log).next_summary();
+            match self.jobs.next(due) {
+                Next::Item(job) => self.handle(job, &mut symbols),
+                Next::Due => lock(&self.log).summarize(Instant::now()),
+                Next::Exit => return,
+            }
+            lock(&self.log).send();
+        }
+    }
+
+    fn handle(self: &Arc<Self>, job: Job, symbols: &mut Symbols) {
+        match job {
+            Job::Stall(mut report, stacks) => {
+                let has_stack = !stacks.is_empty();
+                for (thread, addresses) in stacks {
+                    let stack = symbols.stack(&addresses);
+                    // Of another runtime's threads, the idle ones have no frame of the user's.
+                    if report.foreign_advice.is_none() || stack.call_site().is_some() {
+                        (report.stack, report.thread_id) = (stack, thread.id);
+                        break;
+                    }
+                }
+                lock(&self.log).stall(&report, has_stack, Instant::now());
+                self.fail(format!("{report:#}"));
+                self.send_to_hook(report);
+            }
+            Job::Ended(id, length) => lock(&self.log).ended(id, length),
+            Job::Shares(shares) => {
+                let name = |share: Share| {
+                    let stack = share.stack.map(|addresses| symbols.stack(&addresses));
+                    (share.location, stack.unwrap_or_default(), share.total)
+                };
+                let shares = shares.into_iter().map(name).collect();
+                let first = lock(&self.log).short_polls(shares, Instant::now());
+                first.into_iter().for_each(|report| self.fail(report));
+            }
+        }
+        lock(&self.log).send();
+    }
+
+    fn fail(&self, report: String) {
+        if let Some(failure) = &self.failure {
+            let mut failure = lock(failure);
+            failure.report.get_or_insert(report);
+            let waiters = mem::take(&mut failure.waiters);
+            drop(failure);
+            waiters.into_iter().for_each(Waker::wake);
+        }
+    }
+
+    fn send_to_hook(self: &Arc<Self>, report: StallReport) {
+        let Some(hook) = lock(&self.hook).clone() else {
+            return;
+        };
+        let (printer, spawner) = (self.clone(), lock(&self.spawner).clone());
+        let run = move || {
+            while let Next::Item(report) = printer.hook_jobs.next(None) {
+                contain(|| hook(&report));
+                if let dropped @ 1.. = printer.hook_jobs.take_dropped() {
+                    let line = "stall report(s) came faster than the hook took them";
+                    notice(format_args!("{dropped} {line}"));
+                }
+            }
+        };
+        // The OS may refuse a thread with the user's stack size, and still grant a plain one. If it
+        // grants none, the report waits for the next, or for shutdown.
+        let _ = self.hook_jobs.send(report, || {
+            let users = spawner.and_then(|spawner| spawner(Box::new(run.clone())).ok());
+            users.map_or_else(|| background::spawn("tendu-reporter", run), Ok)
+        });
+    }
+
+    pub(super) fn settle(&self) {
+        self.jobs.settle(NAMING_WITHIN);
+    }
+
+    /// Prints the last counts, and lets the hook take what is left.
+    pub(super) fn stop(&self) {
+        self.jobs.close(NAMING_WITHIN);
+        let mut log = lock(&self.log);
+        log.finish();
+        log.send();
+        drop(log);
+        if !self.hook_jobs.close(HOOK_WITHIN) {
+            notice(format_args!(
+                "shutdown goes on without the stall hook, which has not returned"
+            ));
+        }
+        // Both may hold the runtime, which holds this.
+        let (hook, _spawner) = (lock(&self.hook).take(), lock(&self.spawner).take());
+        for report in self.hook_jobs.take_stranded() {
+            hook.as_ref().and_then(|hook| contain(|| hook(&report)));
+        }
+    }
+}
