@@ -9,17 +9,28 @@
 //! | `background` | A queue whose thread exists only while there is work | |
 //! | `stack` | Reading a thread's stack, and finding the user's line in it | |
 //! | `output` | Writing to stderr or `tracing` without waiting for either | `background` |
-//! | `stall` | From a held poll to a report | All of these |
+//! | `stall` | From a held poll to a report | All of the above |
+//! | `dump` | The list of tasks, and where each waits | `stack`, `stall` |
+//! | `hang`, `seed` | Explaining a hang, and running a test under many seeds | `output` |
+//! | `metrics` | Histograms and Prometheus's format | |
 
 mod background;
+mod dump;
 mod env;
+mod hang;
+mod metrics;
 mod output;
+mod seed;
 mod stack;
 mod stall;
 mod task;
 
+pub use dump::{Dump, TaskInfo, TaskState, TracedPoll, Tracer};
 pub use env::variable;
-pub use output::{ShutdownNotice, flush, notice};
+pub use hang::{HANG_AFTER, HangWatch, Progress};
+pub use metrics::{Exposition, Family, Histogram, MetricType, SharedHistogram};
+pub use output::{ShutdownNotice, flush, notice, print};
+pub use seed::{TestOutcome, seed_from_env, with_seeds};
 pub use stack::{Frame, OsThread};
 pub use stall::{
     ForeignStall, HeldPoll, OnStall, PollingThread, Reporter, Stall, StallHook, StallKind,

@@ -211,6 +211,11 @@ pub fn notice(line: fmt::Arguments<'_>) {
     }
 }
 
+/// Prints `text` that the user has asked for, however recently it was printed. It never waits.
+pub fn print(text: fmt::Arguments<'_>) {
+    Message::new(text.to_string()).send();
+}
+
 /// Waits until all messages are written, but for no more than a second.
 pub fn flush() {
     queue().settle(FLUSH_WITHIN);

@@ -150,23 +150,24 @@ impl Stack {
         }
     }
 
-    /// The frames worth printing: what the user's code called, and the user's frames. Without a
-    /// call site it is those of dependencies instead.
-    fn shown(&self) -> impl Iterator<Item = &Frame> {
+    /// The frames worth printing: the user's, or without a call site those of dependencies.
+    pub(crate) fn callers(&self) -> impl Iterator<Item = &Frame> {
+        let frames = &self.frames[self.first_caller()..];
+        let is_shown = |it: &&Frame| it.origin == frames[0].origin || it.origin == Origin::Unknown;
+        frames.iter().filter(is_shown).take(SHOWN)
+    }
+
+    fn first_caller(&self) -> usize {
         let outside_system = || (self.frames.iter()).position(|it| it.origin != Origin::System);
-        let first = self.call_site.or_else(outside_system).unwrap_or(0);
-        let callers = self.frames[first..].iter().filter(move |frame| {
-            frame.origin == self.frames[first].origin || frame.origin == Origin::Unknown
-        });
-        let callee = self.frames[..first].last();
-        callee.into_iter().chain(callers).take(SHOWN)
+        (self.call_site.or_else(outside_system)).unwrap_or(self.frames.len())
     }
 }
 
-/// One indented line for each frame that is shown, each starting with a line break.
+/// The function that blocks and its callers, on indented lines that each start with a line break.
 impl fmt::Display for Stack {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.shown().try_for_each(|frame| match frame.function() {
+        let callee = self.frames[..self.first_caller()].last();
+        (callee.into_iter().chain(self.callers())).try_for_each(|frame| match frame.function() {
             // The path of a file in the standard library helps nobody.
             Some(function) if frame.origin == Origin::System => write!(f, "\n    at {function}"),
             _ => write!(f, "\n    at {frame}"),

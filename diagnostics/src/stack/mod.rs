@@ -44,3 +44,17 @@ pub(crate) type Addresses = std::sync::Arc<[usize]>;
 
 /// A deeper stack loses its outer frames.
 const MOST_FRAMES: usize = 512;
+
+/// The caller's own stack.
+pub(crate) fn of_this_thread() -> Addresses {
+    let mut addresses = Vec::new();
+    // SAFETY: on Unix this is the system's unwinder, which any thread may call at any time. The
+    // synchronised form would wait for another thread that is loading symbols.
+    unsafe {
+        backtrace::trace_unsynchronized(|frame| {
+            addresses.push(frame.ip().addr());
+            addresses.len() < MOST_FRAMES
+        });
+    }
+    addresses.into()
+}

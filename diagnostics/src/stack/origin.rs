@@ -59,10 +59,13 @@ fn judge<'a>(
             false => Origin::Runtime,
         };
     }
+    if owner == Some("backtrace") || file.is_some_and(|file| file.contains("/src/backtrace/")) {
+        return Origin::Runtime;
+    }
     let Some(file) = file else {
         let is_part = |name: &str| PARTS.contains(&name.trim_start_matches("tendu_"));
         return match owner {
-            None | Some("std" | "core" | "alloc" | "__rustc") => Origin::System,
+            None | Some("std" | "core" | "alloc" | "test" | "__rustc") => Origin::System,
             Some(name) if name == program => Origin::User,
             Some("tendu" | "tokio") => Origin::Runtime,
             Some(name) if name.starts_with("tendu_") && is_part(name) => Origin::Runtime,

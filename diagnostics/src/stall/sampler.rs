@@ -54,7 +54,7 @@ pub struct HeldPoll {
 }
 
 impl HeldPoll {
-    fn is_running(&self) -> bool {
+    pub(crate) fn is_running(&self) -> bool {
         self.thread.poll_number() == self.number
     }
 }
