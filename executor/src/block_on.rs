@@ -91,6 +91,33 @@ impl Scheduler {
     }
 }
 
+/// Parks this thread until `future` is ready. It enters no runtime and starts none.
+///
+/// # Panics
+///
+/// Inside a task or a `block_on`.
+#[track_caller]
+#[inline]
+pub fn park_until<F: Future>(future: F) -> F::Output {
+    assert!(
+        !context::with(|context| context.in_async.get()),
+        "a `blocking_` method was called from async code, where it would hold up the task that it \
+         is in. Await the async method instead, or move the call into `spawn_blocking`"
+    );
+    let mut future = std::pin::pin!(future);
+    let kept = CALLER.try_with(Cell::take).ok().flatten();
+    let mut caller = kept.unwrap_or_else(Caller::new);
+    let output = loop {
+        caller.signal.reset();
+        match caller.poll(future.as_mut()) {
+            Poll::Ready(output) => break output,
+            Poll::Pending => caller.wait(),
+        }
+    };
+    let _ = CALLER.try_with(|kept| kept.set(Some(caller)));
+    output
+}
+
 /// Runs a blocking function inside a task, after handing the worker's other work to a spare thread.
 ///
 /// Unlike `spawn_blocking` it can borrow from the task, and unlike an unwrapped call it delays no

@@ -55,7 +55,7 @@ mod threads;
 mod watch;
 mod worker;
 
-pub use block_on::block_in_place;
+pub use block_on::{block_in_place, park_until};
 pub use context::{EnterGuard, with_current};
 pub use coop::yield_now;
 pub use diagnostics::{
