@@ -2,7 +2,7 @@
 
 use tendu_executor::Scheduler;
 
-use crate::Reactor;
+use crate::reactor::Reactor;
 
 /// Names the runtime that serves threads which are in none.
 pub type Fallback = fn() -> &'static Scheduler;

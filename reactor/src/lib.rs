@@ -1,32 +1,44 @@
 //! Readiness and timers of the Tendu runtime. Programs use them through `tendu::io` and
 //! `tendu::time`.
 //!
-//! A [`Reactor`] gives every seat of a scheduler a poller and a timer wheel of its own, so that
-//! workers share no lock. A [`Timer`] or a [`Source`] belongs to no seat until it first has to
-//! wait. It then joins the seat of the thread that polls it, and follows its task from there.
+//! A [`Reactor`] has one *shard* for each seat of its scheduler: a timer wheel, and a poller that
+//! is opened when it is first needed. So workers share no lock. A [`Timer`] or a [`Source`] belongs
+//! to no shard until it first has to wait. It then joins the shard of the thread that polls it, and
+//! follows its task from there.
 //!
-//! | Module | Job |
+//! Each module uses only those in the rows below it.
+//!
+//! | Modules | Job |
 //! |---|---|
-//! | `reactor` | The scheduler's driver, and finding the calling thread's seat |
-//! | `seat` | One turn of one seat: what is due, what is ready, and how long to sleep |
-//! | `park` | Going to sleep against being woken |
-//! | `load` | How busy a seat is, and when it gives descriptors away |
-//! | `time` | The clock, the wheel, and the timer that waits in it |
-//! | `io` | Readiness, the tasks that wait for it, and the seat that watches a descriptor |
-//! | `sys` | The system calls |
+//! | `timer`, `source` | What a task waits on, and the choice of its shard |
+//! | `location` | The calling thread's shard and clock |
+//! | `current` | Finding the calling thread's reactor |
+//! | `reactor` | The scheduler's driver: all shards of one runtime |
+//! | `shard` | One seat's timers and descriptors, and its sleep |
+//! | `clock`, `sys` | A runtime's clock, and the system calls |
+//! | `interest`, `ready`, `slab`, `tick` | Plain data |
 
+mod clock;
 mod current;
-mod io;
-mod load;
+mod interest;
+mod location;
 #[cfg(all(test, tendu_loom))]
 mod models;
-mod park;
 mod reactor;
-mod seat;
+mod ready;
+mod shard;
+mod slab;
+mod source;
 mod sys;
-mod time;
+mod tick;
+mod timer;
 
+pub use clock::{ClockError, ClockMode};
 pub use current::Fallback;
-pub use io::{Direction, Interest, Ready, Source};
+pub use interest::{Direction, Interest};
+pub use location::{ensure_running, now};
 pub use reactor::Reactor;
-pub use time::{ClockError, ClockMode, Tick, Timer, now};
+pub use ready::Ready;
+pub use source::{ReadyEvent, Source};
+pub use tick::Tick;
+pub use timer::Timer;

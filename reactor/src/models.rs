@@ -1,4 +1,4 @@
-//! Loom models of the shipped seat, timers and sources, over the pollers of `sys::model`.
+//! Loom models of the shipped shard, timers and sources, over the pollers of `sys::model`.
 //!
 //! A thread that sleeps for ever is a deadlock, which loom reports.
 
@@ -6,14 +6,14 @@ use std::io::{self, Stdin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Wake, Waker};
-use std::time::Duration;
 
 use loom::sync::atomic::AtomicBool;
 use loom::thread;
 
-use crate::seat::Seat;
-use crate::sys::{self, Poller};
-use crate::time::{Clock, Gone, Ticket, Timers};
+use crate::clock::Clock;
+use crate::shard::Shard;
+use crate::shard::timers::{Absent, TimerId, Timers};
+use crate::sys::{self, PollerFactory};
 use crate::{ClockMode, Direction, Interest, Source, Tick};
 
 /// Counts its wakes, out of loom's sight.
@@ -43,15 +43,15 @@ fn model(body: impl Fn() + Send + Sync + 'static) {
     builder.check(body);
 }
 
-fn seats<const N: usize>() -> [Arc<Seat>; N] {
+fn shards<const N: usize>() -> [Arc<Shard>; N] {
     let clock = Arc::new(Clock::new(ClockMode::Real));
-    let mut pollers = Poller::open(N).unwrap().into_iter();
-    std::array::from_fn(|_| Arc::new(Seat::new(pollers.next().unwrap(), clock.clone())))
+    let factory = PollerFactory::new().unwrap();
+    std::array::from_fn(|_| Arc::new(Shard::new(Some(factory.clone()), clock.clone())))
 }
 
-fn source_on(seat: &Arc<Seat>) -> Source<Stdin> {
-    let source = Source::new(io::stdin(), || unreachable!("its seat stays open"));
-    source.move_to(seat);
+fn source_on(shard: &Arc<Shard>) -> Source<Stdin> {
+    let source = Source::new(io::stdin(), || unreachable!("its shard stays open"));
+    source.move_to(shard);
     source
 }
 
@@ -61,8 +61,8 @@ fn collect(turn: impl FnOnce(&mut Vec<Waker>)) {
     wakers.into_iter().for_each(Waker::wake);
 }
 
-fn check(seat: &Seat) {
-    collect(|wakers| seat.check(wakers));
+fn poll(shard: &Shard) {
+    collect(|wakers| shard.poll(wakers));
 }
 
 fn on<T: Send + Sync + 'static>(
@@ -79,21 +79,21 @@ fn read(source: &Source<Stdin>, waker: &Waker) -> bool {
     (source.poll_io(cx, Direction::Read, |_| sys::receive())).is_ready()
 }
 
-fn arm(timers: &Timers, deadline: u64, waker: &Waker) -> Ticket {
+fn arm(timers: &Timers, deadline: u64, waker: &Waker) -> TimerId {
     let deadline = Tick(deadline);
     let key = timers.arm(deadline, waker, drop).unwrap();
-    Ticket { deadline, key }
+    TimerId { deadline, key }
 }
 
 #[test]
 fn readiness_arrives_against_its_clearing() {
     model(|| {
-        let [seat] = seats();
-        let source = source_on(&seat);
+        let [shard] = shards();
+        let source = source_on(&shard);
         let (task, waker) = Task::new();
-        let peer = on(&seat, |seat| {
+        let peer = on(&shard, |shard| {
             sys::send();
-            check(seat);
+            poll(shard);
         });
         let got = read(&source, &waker);
         peer.join().unwrap();
@@ -103,24 +103,24 @@ fn readiness_arrives_against_its_clearing() {
 }
 
 #[test]
-fn a_socket_changes_seats_against_an_event() {
+fn a_socket_changes_shards_against_an_event() {
     model(|| {
-        let [old, new] = seats();
+        let [old, new] = shards();
         let source = source_on(&old);
         let (task, waker) = Task::new();
         assert!(!read(&source, &waker));
-        // So that the new seat polls even before the source has joined it.
+        // So that the new shard polls even before the source has joined it.
         let _neighbour = source_on(&new);
-        let old_holder = on(&old, |seat| {
+        let old_holder = on(&old, |shard| {
             sys::send();
-            check(seat);
+            poll(shard);
         });
-        let new_holder = on(&new, check);
+        let new_holder = on(&new, poll);
         source.move_to(&new);
         old_holder.join().unwrap();
         new_holder.join().unwrap();
-        check(&new);
-        assert!(task.wakes() > 0, "the event fell between the seats");
+        poll(&new);
+        assert!(task.wakes() > 0, "the event fell between the shards");
         assert!(read(&source, &waker));
     });
 }
@@ -128,13 +128,13 @@ fn a_socket_changes_seats_against_an_event() {
 #[test]
 fn a_fetched_event_never_reaches_the_next_holder_of_its_key() {
     model(|| {
-        let [seat] = seats();
-        let first = source_on(&seat);
+        let [shard] = shards();
+        let first = source_on(&shard);
         sys::send();
-        let holder = on(&seat, check);
+        let holder = on(&shard, poll);
         sys::receive().unwrap();
         drop(first);
-        let second = source_on(&seat);
+        let second = source_on(&shard);
         holder.join().unwrap();
         let ready = std::pin::pin!(second.ready(Interest::READABLE));
         let cx = &mut Context::from_waker(Waker::noop());
@@ -146,17 +146,17 @@ fn a_fetched_event_never_reaches_the_next_holder_of_its_key() {
 fn a_timer_fires_against_its_drop() {
     model(|| {
         let timers = Arc::new(Timers::new());
-        let ((task, waker), (stranger, strangers_waker)) = (Task::new(), Task::new());
-        let ticket = arm(&timers, 10, &waker);
+        let ((task, waker), (other, others_waker)) = (Task::new(), Task::new());
+        let id = arm(&timers, 10, &waker);
         let holder = on(&timers, move |timers| {
             collect(|wakers| timers.fire(Tick(10), wakers));
-            arm(timers, 30, &strangers_waker);
+            arm(timers, 30, &others_waker);
         });
-        let cancelled = timers.cancel(ticket).is_some();
+        let cancelled = timers.cancel(id).is_some();
         holder.join().unwrap();
         collect(|wakers| timers.fire(Tick(30), wakers));
         assert_eq!(task.wakes(), usize::from(!cancelled));
-        assert_eq!(stranger.wakes(), 1);
+        assert_eq!(other.wakes(), 1);
     });
 }
 
@@ -164,50 +164,87 @@ fn a_timer_fires_against_its_drop() {
 fn a_timer_fires_against_its_reset() {
     model(|| {
         let timers = Arc::new(Timers::new());
-        let ((task, waker), (stranger, strangers_waker)) = (Task::new(), Task::new());
-        let ticket = arm(&timers, 10, &waker);
+        let ((task, waker), (other, others_waker)) = (Task::new(), Task::new());
+        let id = arm(&timers, 10, &waker);
         let holder = on(&timers, move |timers| {
             collect(|wakers| timers.fire(Tick(10), wakers));
-            arm(timers, 30, &strangers_waker);
+            arm(timers, 30, &others_waker);
         });
-        let outcome = timers.reset(ticket, Tick(20), drop);
+        let outcome = timers.reset(id, Tick(20), drop);
         holder.join().unwrap();
         assert!(!timers.has_reached(Tick(20)), "it would end early");
-        assert_eq!(task.wakes(), usize::from(matches!(outcome, Err(Gone::Due))));
+        assert_eq!(
+            task.wakes(),
+            usize::from(matches!(outcome, Err(Absent::Due)))
+        );
         collect(|wakers| timers.fire(Tick(20), wakers));
-        assert_eq!((task.wakes(), stranger.wakes()), (1, 0));
+        assert_eq!((task.wakes(), other.wakes()), (1, 0));
+    });
+}
+
+/// Runs `body` on a shard whose holder sleeps on the condition variable, and on one with a poller.
+fn with_and_without_poller(body: fn(Arc<Shard>)) {
+    for open in [false, true] {
+        model(move || {
+            let [shard] = shards();
+            if open {
+                shard.open_poller().unwrap();
+                // This takes the unpark of the opening.
+                shard.park(&mut Vec::new());
+            }
+            body(shard);
+        });
+    }
+}
+
+#[test]
+fn the_poller_opens_against_the_holder_going_to_sleep() {
+    model(|| {
+        let [shard] = shards();
+        let holder = on(&shard, |shard| {
+            let mut wakers = Vec::new();
+            while wakers.is_empty() {
+                shard.park(&mut wakers);
+            }
+        });
+        let source = source_on(&shard);
+        assert!(!read(&source, Waker::noop()));
+        sys::send();
+        holder.join().unwrap();
     });
 }
 
 #[test]
 fn a_timer_is_armed_against_the_holder_going_to_sleep() {
-    model(|| {
-        let [seat] = seats();
-        let holder = on(&seat, |seat| seat.wait(&[], &mut Vec::new()));
-        let deadline = Tick::now().saturating_add(Duration::from_secs(3600));
-        (seat
+    with_and_without_poller(|shard| {
+        let holder = on(&shard, |shard| shard.park(&mut Vec::new()));
+        // It has passed already, because a timeout never ends a wait in loom.
+        let deadline = Tick(1);
+        (shard
             .timers
-            .arm(deadline, Waker::noop(), |at| seat.wake_by(at)))
+            .arm(deadline, Waker::noop(), |at| shard.wake_by(at)))
         .unwrap();
         holder.join().unwrap();
     });
 }
 
 #[test]
-fn park_against_unpark_and_a_check() {
+fn park_against_unpark_and_a_poll() {
     model(|| {
-        let [seat] = seats();
-        let _source = source_on(&seat);
+        let [shard] = shards();
+        let _source = source_on(&shard);
+        // This takes the unpark of the opening.
+        shard.park(&mut Vec::new());
         let work = Arc::new(AtomicBool::new(false));
         let seen = work.clone();
-        let holder = on(&seat, move |seat| {
+        let holder = on(&shard, move |shard| {
             while !seen.load(Relaxed) {
-                seat.wait(&[], &mut Vec::new());
+                shard.park(&mut Vec::new());
             }
         });
-        let monitor = on(&seat, check);
+        let monitor = on(&shard, poll);
         work.store(true, Relaxed);
-        seat.unpark();
+        shard.unpark();
         holder.join().unwrap();
         monitor.join().unwrap();
     });
@@ -215,14 +252,13 @@ fn park_against_unpark_and_a_check() {
 
 #[test]
 fn park_against_close() {
-    model(|| {
-        let [seat] = seats();
-        let holder = on(&seat, |seat| {
-            seat.wait(&[], &mut Vec::new());
-            seat.wait(&[], &mut Vec::new());
+    with_and_without_poller(|shard| {
+        let holder = on(&shard, |shard| {
+            shard.park(&mut Vec::new());
+            shard.park(&mut Vec::new());
         });
-        seat.close(&mut Vec::new());
+        shard.close(&mut Vec::new());
         holder.join().unwrap();
-        assert!(seat.poller().is_none());
+        assert!(shard.poller().is_none());
     });
 }

@@ -1,37 +1,52 @@
-//! The scheduler's driver, and the way from a thread to the seat that it should use.
+//! The scheduler's driver: the shards and the clock of one runtime.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::Waker;
 use std::time::Duration;
 use std::{fmt, io};
 
 use tendu_executor::{Driver, wake_all};
 
-use crate::current::{Fallback, with_reactor};
-use crate::seat::Seat;
-use crate::sys::Poller;
-use crate::time::{Clock, ClockError, ClockMode, Tick};
+use crate::clock::{Clock, ClockError, ClockMode};
+use crate::shard::Shard;
+use crate::sys::{self, PollerFactory};
+use crate::tick::Tick;
+
+/// Pollers take at most one in this many of the descriptors that the process may have. That gives
+/// each of 64 workers its own under the usual limit of 1,024.
+const LIMIT_SHARE: u64 = 4;
 
 /// The pollers, the timers and the clock of one runtime.
 pub struct Reactor {
-    seats: Box<[Arc<Seat>]>,
+    shards: Box<[Arc<Shard>]>,
+    /// Only this many shards, from the first on, take descriptors.
+    max_pollers: usize,
     clock: Arc<Clock>,
 }
 
 impl Reactor {
-    /// Makes a poller and a timer wheel for each of `seats` seats.
+    /// Makes a shard for each of `seats` seats. Only the first opens its poller now, so that a
+    /// descriptor can be waited for even when the process can open no other.
     ///
     /// # Errors
     ///
     /// Fails if the OS refuses a descriptor.
     pub fn new(seats: usize, clock: ClockMode) -> io::Result<Reactor> {
-        let clock = Arc::new(Clock::new(clock));
-        let seats = Poller::open(seats)?
-            .into_iter()
-            .map(|poller| Arc::new(Seat::new(poller, clock.clone())))
-            .collect();
-        Ok(Reactor { seats, clock })
+        let (clock, factory) = (Arc::new(Clock::new(clock)), PollerFactory::new()?);
+        let max_pollers = max_pollers(seats, sys::descriptor_limit());
+        let shard = |index| {
+            Shard::new(
+                (index < max_pollers).then(|| factory.clone()),
+                clock.clone(),
+            )
+        };
+        let shards: Box<[_]> = (0..seats).map(shard).map(Arc::new).collect();
+        shards[0].open_poller()?;
+        Ok(Reactor {
+            shards,
+            max_pollers,
+            clock,
+        })
     }
 
     /// Stops the clock.
@@ -58,10 +73,10 @@ impl Reactor {
     ///
     /// Fails unless the clock is paused, or if it would run out of range.
     pub fn advance(&self, duration: Duration) -> Result<(), ClockError> {
-        let now = self.clock.advance(duration)?;
+        self.clock.advance(duration)?;
         let mut wakers = Vec::new();
-        for seat in &self.seats {
-            seat.timers.fire(now, &mut wakers);
+        for shard in &self.shards {
+            shard.timers.fire(self.clock.now(), &mut wakers);
         }
         wake_all(wakers);
         Ok(())
@@ -69,9 +84,20 @@ impl Reactor {
 
     /// A sleeping seat planned its sleep by the clock as it was, and has to plan again.
     fn clock_changed(&self) {
-        self.seats.iter().for_each(|seat| seat.unpark());
+        self.shards.iter().for_each(|shard| shard.unpark());
     }
 
+    #[inline]
+    pub(crate) fn shards(&self) -> &[Arc<Shard>] {
+        &self.shards
+    }
+
+    #[inline]
+    pub(crate) fn max_pollers(&self) -> usize {
+        self.max_pollers
+    }
+
+    #[inline]
     pub(crate) fn clock(&self) -> &Clock {
         &self.clock
     }
@@ -80,82 +106,49 @@ impl Reactor {
 impl Driver for Reactor {
     fn turn(&self, seat: usize, wait: bool, wakers: &mut Vec<Waker>) {
         if wait {
-            self.seats[seat].wait(&self.seats[..seat], wakers);
+            self.shards[seat].park(wakers);
         } else {
-            self.seats[seat].check(wakers);
+            self.shards[seat].poll(wakers);
         }
     }
 
     fn has_timer_within(&self, seat: usize, time: Duration) -> bool {
-        let next = self.seats[seat].timers.next();
+        let next = self.shards[seat].timers.next();
         next != Tick::NEVER && next <= self.clock.now().saturating_add(time)
     }
 
     fn unpark(&self, seat: usize) {
-        self.seats[seat].unpark();
+        self.shards[seat].unpark();
     }
 
     fn shut_down(&self, wakers: &mut Vec<Waker>) {
-        self.seats.iter().for_each(|seat| seat.close(wakers));
+        self.shards.iter().for_each(|shard| shard.close(wakers));
     }
 }
 
 impl fmt::Debug for Reactor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Reactor")
-            .field("seats", &self.seats.len())
+            .field("seats", &self.shards.len())
             .finish_non_exhaustive()
     }
 }
 
-/// Where a thread stands. It is a hint for placing waits: any open seat would be correct.
-#[derive(Clone, Copy)]
-pub(crate) struct Here<'a> {
-    /// The seat that the thread holds, or the one it is a guest of.
-    pub(crate) seat: &'a Arc<Seat>,
-    /// Every seat of its runtime.
-    pub(crate) seats: &'a [Arc<Seat>],
-    /// The thread holds `seat`.
-    pub(crate) held: bool,
-    /// Some thread is known to turn `seat`. That is not so for a current-thread runtime that has
-    /// only been entered, so a wait that is served elsewhere does not move there.
-    pub(crate) served: bool,
+/// How many shards may open a poller, if the process may have `limit` descriptors.
+fn max_pollers(seats: usize, limit: u64) -> usize {
+    let pollers = limit / LIMIT_SHARE / sys::DESCRIPTORS_PER_POLLER;
+    pollers.clamp(1, seats as u64) as usize
 }
 
-impl<'a> Here<'a> {
-    #[inline]
-    fn of(reactor: &'a Reactor, seat: Option<usize>) -> Here<'a> {
-        let seats = &reactor.seats;
-        Here {
-            seat: &seats[seat.unwrap_or_else(|| guest_number() % seats.len())],
-            seats,
-            held: seat.is_some(),
-            served: seat.is_some() || !reactor.clock.is_pausable(),
-        }
-    }
+#[cfg(all(test, not(tendu_loom)))]
+mod tests {
+    use super::max_pollers;
 
-    /// Calls `f` with the calling thread's place in its current runtime. `f` runs no user code.
-    #[inline]
-    pub(crate) fn with<R>(f: impl FnOnce(Option<Here<'_>>) -> R) -> R {
-        with_reactor(
-            None,
-            |reactor, seat| f(reactor.map(|it| Here::of(it, seat))),
-        )
+    #[test]
+    fn pollers_leave_most_descriptors_to_the_program() {
+        assert_eq!(max_pollers(8, 1024), 8);
+        assert_eq!(max_pollers(256, 1024), 64);
+        assert_eq!(max_pollers(256, u64::MAX), 256);
+        assert_eq!(max_pollers(256, 10), 1);
     }
-
-    /// The calling thread's seat in its current runtime, or else in the fallback.
-    #[inline]
-    pub(crate) fn seat_or(fallback: Fallback) -> Arc<Seat> {
-        with_reactor(Some(fallback), |reactor, seat| {
-            let reactor = reactor.expect("every runtime has a reactor");
-            Here::of(reactor, seat).seat.clone()
-        })
-    }
-}
-
-/// Spreads the threads that hold no seat over the seats, so that they do not share one lock.
-fn guest_number() -> usize {
-    static NEXT: AtomicUsize = AtomicUsize::new(0);
-    thread_local!(static NUMBER: usize = NEXT.fetch_add(1, Ordering::Relaxed));
-    NUMBER.with(|number| *number)
 }

@@ -81,7 +81,7 @@ impl<T: AsFd> Async<T> {
     }
 
     fn adopt(self) -> io::Result<Async<T>> {
-        self.0.register()?;
+        self.0.register(Interest::READABLE)?;
         fcntl_setfl(&self, fcntl_getfl(&self)? | OFlags::NONBLOCK)?;
         Ok(self)
     }
@@ -123,7 +123,7 @@ impl<T: AsFd> Async<T> {
     ///
     /// Waiting takes nothing from the descriptor, so nothing is lost.
     pub async fn ready(&self, interest: Interest) -> io::Result<Ready> {
-        self.0.ready(interest).await
+        Ok(self.0.ready(interest).await?.ready())
     }
 
     /// Waits until there is something to read, or the input has ended.

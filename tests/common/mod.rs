@@ -186,3 +186,36 @@ pub fn allow_stacks(stacks: Option<usize>) {
     let current = current.or(usual.maximum);
     setrlimit(Resource::As, Rlimit { current, ..usual }).unwrap();
 }
+
+/// Makes `call` fail with `errno` on this thread and on those that it starts. With `first`, only
+/// where that is its first argument.
+#[cfg(target_os = "linux")]
+pub fn refuse(call: libc::c_long, first: Option<u32>, errno: i32) {
+    use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
+
+    let step = |code: u32, k, jf| libc::sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf,
+        k,
+    };
+    let mut steps = [
+        step(BPF_LD | BPF_W | BPF_ABS, 0, 0),
+        step(BPF_JMP | BPF_JEQ, call as u32, 3),
+        step(BPF_LD | BPF_W | BPF_ABS, 16, 0),
+        match first {
+            Some(first) => step(BPF_JMP | BPF_JEQ, first, 1),
+            None => step(BPF_JMP | BPF_JGE, 0, 1),
+        },
+        step(BPF_RET, libc::SECCOMP_RET_ERRNO | errno as u32, 0),
+        step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
+    ];
+    let program = libc::sock_fprog {
+        len: steps.len() as u16,
+        filter: steps.as_mut_ptr(),
+    };
+    rustix::thread::set_no_new_privs(true).unwrap();
+    // SAFETY: the kernel copies the program, which outlives the call.
+    let result = unsafe { libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program) };
+    assert_eq!(result, 0);
+}

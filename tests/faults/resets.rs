@@ -6,7 +6,7 @@ use tendu::io::{AsyncReadExt, AsyncWriteExt};
 use tendu::net::{TcpListener, TcpStream};
 use tendu::sync::oneshot;
 
-use crate::common::{descriptor_count, eventually};
+use crate::common::{eventually, socket_count};
 use crate::support::{connection, join_all, pool};
 
 /// A prime, so that bytes which are lost or repeated shift the pattern.
@@ -67,11 +67,10 @@ alone! {
     fn both_halves_learn_of_it_and_nothing_stays_open() {
         for workers in [1, 8] {
             pool(workers).build().unwrap().block_on(async {
-                let (before, mut rng) = (descriptor_count(), fastrand::Rng::with_seed(1));
+                let (before, mut rng) = (socket_count(), fastrand::Rng::with_seed(1));
                 let cuts = (0..24).map(|_| cut_short(rng.usize(..50_000), rng.bool()));
                 join_all(cuts.map(tendu::spawn)).await;
-                // The monitor has a file open for a moment whenever it asks about a thread.
-                eventually("all are closed", || descriptor_count() <= before);
+                eventually("all are closed", || socket_count() <= before);
             });
         }
     }

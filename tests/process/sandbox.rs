@@ -3,44 +3,12 @@
 use std::process::Stdio;
 
 use futures::future::{join, join_all};
-use libc::{ENOSYS, EPERM, SYS_pidfd_open, SYS_rt_sigaction, c_long};
+use libc::{ENOSYS, EPERM, SYS_pidfd_open, SYS_rt_sigaction};
 use tendu::process::Command;
 use tendu::runtime::Builder;
 
-use crate::common::isolated;
+use crate::common::{isolated, refuse};
 use crate::{pid, until_reaped};
-
-/// Makes `call` fail with `errno` on this thread and on those that it starts. With `first`, only
-/// where that is its first argument.
-fn refuse(call: c_long, first: Option<u32>, errno: i32) {
-    use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
-
-    let step = |code: u32, k, jf| libc::sock_filter {
-        code: code as u16,
-        jt: 0,
-        jf,
-        k,
-    };
-    let mut steps = [
-        step(BPF_LD | BPF_W | BPF_ABS, 0, 0),
-        step(BPF_JMP | BPF_JEQ, call as u32, 3),
-        step(BPF_LD | BPF_W | BPF_ABS, 16, 0),
-        match first {
-            Some(first) => step(BPF_JMP | BPF_JEQ, first, 1),
-            None => step(BPF_JMP | BPF_JGE, 0, 1),
-        },
-        step(BPF_RET, libc::SECCOMP_RET_ERRNO | errno as u32, 0),
-        step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
-    ];
-    let program = libc::sock_fprog {
-        len: steps.len() as u16,
-        filter: steps.as_mut_ptr(),
-    };
-    rustix::thread::set_no_new_privs(true).unwrap();
-    // SAFETY: the kernel copies the program, which outlives the call.
-    let result = unsafe { libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program) };
-    assert_eq!(result, 0);
-}
 
 /// Waits for children that are still running when the wait begins, and abandons another.
 fn children_are_waited_for_and_reaped() {

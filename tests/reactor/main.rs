@@ -3,9 +3,15 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+#[allow(dead_code, reason = "these tests use a part")]
+#[path = "../runtime/heap.rs"]
+mod heap;
+
 mod clock;
 mod interval;
 mod lifetime;
+#[cfg(target_os = "linux")]
+mod limits;
 mod readiness;
 mod seats;
 mod sleep;

@@ -265,3 +265,21 @@ fn a_waker_that_panics_or_reenters_harms_no_other() {
 fn is_three_words_large() {
     assert!(size_of::<Sleep>() <= 24);
 }
+
+#[test]
+fn ends_in_a_task_that_polls_it_and_never_yields() {
+    crate::common::watchdog(|| {
+        crate::current_thread().block_on(async {
+            let (probe, mut timer) = (Probe::new(), sleep(ms(1)));
+            for _ in 0..2 {
+                while probe.poll(&mut timer).is_pending() {}
+                assert!(timer.is_elapsed());
+                assert_eq!(probe.held(), 0);
+
+                Pin::new(&mut timer).reset(Instant::now() + ms(20));
+                _ = probe.poll(&mut timer);
+                Pin::new(&mut timer).reset(Instant::now() + ms(21));
+            }
+        });
+    });
+}

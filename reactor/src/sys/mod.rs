@@ -1,16 +1,18 @@
-//! The system calls. Each back end offers the same `Poller`:
+//! The system calls. Each back end offers the same `Poller`, which a `PollerFactory` opens:
 //!
-//! - `open(n)` makes the pollers of one runtime.
 //! - `add`, `modify` and `delete` say what to report of a descriptor. After `add` or `modify` the
 //!   poller reports whatever holds already, so nothing that happened before them is lost.
-//! - `wait` replaces the contents of an `Events`. When told to sleep, it returns on an event, on
-//!   `ring`, at the alarm, or for no reason. Only one thread at a time calls it.
-//! - `set_alarm` and `bring_alarm_forward` take the OS's time, and are called under the timers'
-//!   lock. They return false if the alarm cannot be relied on and the holder must not sleep.
+//! - `wait` fills an empty `Events`, which `decode` turns into tokens and readiness. It returns on
+//!   an event, on `wake`, at its timeout, or for no reason. Only one thread at a time calls it.
+//! - `wake_by` has the present or next wait end by the given time of the OS, and returns false if
+//!   it cannot. It is called under the timers' lock.
 //! - `ONE_SHOT` says whether an event ends the interest in its descriptor. If not, events are
 //!   edges: each says that something has changed.
 
-use crate::io::Ready;
+#![cfg_attr(tendu_loom, allow(dead_code))]
+
+use std::io;
+use std::time::Duration;
 
 cfg_select! {
     all(test, tendu_loom) => {
@@ -27,26 +29,32 @@ cfg_select! {
     }
 }
 
-/// What the poller says of the descriptor that was added under `key`.
-#[derive(Clone, Copy)]
-pub(crate) struct Event {
-    pub(crate) key: usize,
-    pub(crate) ready: Ready,
+/// The most descriptors that a poller takes on any back end.
+pub(crate) const DESCRIPTORS_PER_POLLER: u64 = 4;
+
+/// The longest single wait. The systems' interfaces count milliseconds in an `i32`.
+const LONGEST_WAIT: Duration = Duration::from_millis(i32::MAX as u64);
+
+/// How many descriptors the process may have open. If the OS will not say, it is the usual limit.
+pub(crate) fn descriptor_limit() -> u64 {
+    let (rlim_cur, rlim_max) = (1024, 1024);
+    let mut limit = libc::rlimit { rlim_cur, rlim_max };
+    // SAFETY: the pointer is valid for one `rlimit`, which a failed call leaves as it is.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    limit.rlim_cur as _
 }
 
-#[cfg(not(all(test, tendu_loom)))]
-fn unpollable() -> std::io::Error {
-    std::io::Error::new(
-        std::io::ErrorKind::InvalidInput,
+fn unpollable() -> io::Error {
+    io::Error::new(
+        io::ErrorKind::InvalidInput,
         "the OS cannot poll this descriptor for readiness; a regular file or a directory is always \
          ready, so use `tendu::fs` or `spawn_blocking` for it",
     )
 }
 
 /// Calls on the poller's own descriptors fail only if other code has closed them.
-#[cfg(not(all(test, tendu_loom)))]
 #[cold]
-fn broken(error: std::io::Error) -> ! {
+fn broken(error: io::Error) -> ! {
     panic!(
         "Tendu's poller failed ({error}); did something close a descriptor that it does not own?"
     )

@@ -1,14 +1,13 @@
 //! For the loom models: edge-triggered pollers over a kernel with one input, which every
-//! descriptor stands for. An alarm that is set goes off at once.
+//! descriptor stands for. A deadline that is set comes at once.
 
 use std::io;
 use std::os::fd::{BorrowedFd, RawFd};
+use std::time::Duration;
 
 use tendu_executor::sync::{Condvar, Mutex};
 
-use super::Event;
-use crate::io::{Interest, Ready};
-use crate::time::Tick;
+use crate::{Interest, Ready, Tick};
 
 pub(crate) const ONE_SHOT: bool = false;
 
@@ -20,9 +19,9 @@ struct Kernel {
 
 #[derive(Default)]
 struct State {
-    key: Option<usize>,
+    token: Option<usize>,
     edge: bool,
-    rung: bool,
+    woken: bool,
 }
 
 loom::lazy_static! {
@@ -46,61 +45,69 @@ pub(crate) fn receive() -> io::Result<()> {
     }
 }
 
+#[derive(Clone)]
+pub(crate) struct PollerFactory;
+
+impl PollerFactory {
+    pub(crate) fn new() -> io::Result<PollerFactory> {
+        // The statics must exist before a model starts its threads.
+        CHANGED.notify_all();
+        drop(KERNEL.lock());
+        Ok(PollerFactory)
+    }
+
+    pub(crate) fn open(&self) -> io::Result<Poller> {
+        let pollers = &mut KERNEL.lock().pollers;
+        pollers.push(State::default());
+        Ok(Poller(pollers.len() - 1))
+    }
+}
+
 pub(crate) struct Poller(usize);
 
 impl Poller {
-    pub(crate) fn open(count: usize) -> io::Result<Vec<Poller>> {
-        CHANGED.notify_all();
-        KERNEL.lock().pollers.resize_with(count, State::default);
-        Ok((0..count).map(Poller).collect())
-    }
-
     fn change(&self, change: impl FnOnce(&mut State, bool)) {
         let kernel = &mut *KERNEL.lock();
         change(&mut kernel.pollers[self.0], kernel.has_input);
         CHANGED.notify_all();
     }
 
-    pub(crate) fn add(&self, _: BorrowedFd<'_>, key: usize, _: Interest) -> io::Result<()> {
-        self.change(|state, has_input| (state.key, state.edge) = (Some(key), has_input));
+    pub(crate) fn add(&self, _: BorrowedFd<'_>, token: usize, _: Interest) -> io::Result<()> {
+        self.change(|state, has_input| (state.token, state.edge) = (Some(token), has_input));
         Ok(())
     }
 
-    pub(crate) fn modify(&self, fd: BorrowedFd<'_>, key: usize, what: Interest) -> io::Result<()> {
-        self.add(fd, key, what)
+    pub(crate) fn modify(&self, fd: BorrowedFd<'_>, token: usize, what: Interest) -> io::Result<()> {
+        self.add(fd, token, what)
     }
 
     pub(crate) fn delete(&self, _: BorrowedFd<'_>) -> io::Result<()> {
-        self.change(|state, _| state.key = None);
+        self.change(|state, _| state.token = None);
         Ok(())
     }
 
-    pub(crate) fn quieten(&self, _: RawFd, _: Ready) {}
+    pub(crate) fn acknowledge(&self, _: RawFd, _: Ready) {}
 
-    pub(crate) fn wait(&self, events: &mut Events, sleep: bool) {
+    pub(crate) fn wait(&self, events: &mut Events, timeout: Option<Duration>) {
         let mut kernel = KERNEL.lock();
         loop {
             let state = &mut kernel.pollers[self.0];
             let edge = std::mem::take(&mut state.edge);
-            events.0 = state.key.filter(|_| edge);
-            if std::mem::take(&mut state.rung) || events.0.is_some() || !sleep {
+            events.0.extend(state.token.filter(|_| edge));
+            if std::mem::take(&mut state.woken) || !events.0.is_empty() || timeout.is_some() {
                 return;
             }
             kernel = CHANGED.wait(kernel);
         }
     }
 
-    pub(crate) fn ring(&self) {
-        self.change(|state, _| state.rung = true);
+    pub(crate) fn wake(&self) {
+        self.change(|state, _| state.woken = true);
     }
 
-    pub(crate) fn set_alarm(&self, at: Tick) -> bool {
-        self.change(|state, _| state.rung |= at != Tick::NEVER);
+    pub(crate) fn wake_by(&self, _: Tick) -> bool {
+        self.wake();
         true
-    }
-
-    pub(crate) fn bring_alarm_forward(&self, at: Tick) -> bool {
-        self.set_alarm(at)
     }
 }
 
@@ -108,15 +115,9 @@ pub(crate) fn widen(interest: Interest) -> Interest {
     interest
 }
 
-pub(crate) struct Events(Option<usize>);
+#[derive(Default)]
+pub(crate) struct Events(pub(crate) Vec<usize>);
 
-impl Events {
-    pub(crate) fn new() -> Events {
-        Events(None)
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = Event> {
-        let ready = Ready::READABLE;
-        self.0.into_iter().map(move |key| Event { key, ready })
-    }
+pub(crate) fn decode(events: &Events) -> impl Iterator<Item = (usize, Ready)> {
+    events.0.iter().map(|&token| (token, Ready::READABLE))
 }

@@ -2,45 +2,41 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use rustix::fs::{FileType, fstat};
 
-use super::Event;
-use crate::io::{Interest, Ready};
-use crate::time::Tick;
+use crate::interest::Interest;
+use crate::ready::Ready;
+use crate::tick::Tick;
 
 pub(crate) const ONE_SHOT: bool = true;
 
-/// The longest single wait. Some systems refuse a timeout beyond 24 days.
-const LONGEST_WAIT: std::time::Duration = std::time::Duration::from_secs(24 * 24 * 60 * 60);
+#[derive(Clone)]
+pub(crate) struct PollerFactory;
 
-pub(crate) struct Poller {
-    poller: polling::Poller,
-    /// The tick at which the next sleep ends. Only the thread that is about to sleep uses it.
-    alarm_at: AtomicU64,
-}
-
-impl Poller {
-    pub(crate) fn open(count: usize) -> io::Result<Vec<Poller>> {
-        let open = |_| {
-            Ok(Poller {
-                poller: polling::Poller::new()?,
-                alarm_at: AtomicU64::new(Tick::NEVER.0),
-            })
-        };
-        (0..count).map(open).collect()
+impl PollerFactory {
+    pub(crate) fn new() -> io::Result<PollerFactory> {
+        Ok(PollerFactory)
     }
 
-    pub(crate) fn add(&self, fd: BorrowedFd<'_>, key: usize, interest: Interest) -> io::Result<()> {
+    pub(crate) fn open(&self) -> io::Result<Poller> {
+        polling::Poller::new().map(Poller)
+    }
+}
+
+pub(crate) struct Poller(polling::Poller);
+
+impl Poller {
+    pub(crate) fn add(&self, fd: BorrowedFd<'_>, token: usize, interest: Interest) -> io::Result<()> {
         // Some back ends accept a file and call it ready, and reading it then blocks the worker.
         let kind = FileType::from_raw_mode(fstat(fd)?.st_mode);
         if kind.is_file() || kind.is_dir() {
             return Err(super::unpollable());
         }
         // SAFETY: the descriptor must be deleted before it is closed. Its `Source` owns it, and
-        // deletes it from the seat that it is on before it drops or returns it.
-        let added = unsafe { self.poller.add(fd.as_raw_fd(), request(key, interest)) };
+        // deletes it from the shard that it is on before it drops or returns it.
+        let added = unsafe { self.0.add(fd.as_raw_fd(), request(token, interest)) };
         // The kqueue back end records the number before it asks the OS, and keeps it on a refusal.
         // It would then turn away the next descriptor that gets that number.
         if matches!(&added, Err(error) if error.kind() != io::ErrorKind::AlreadyExists) {
@@ -52,54 +48,40 @@ impl Poller {
     pub(crate) fn modify(
         &self,
         fd: BorrowedFd<'_>,
-        key: usize,
+        token: usize,
         interest: Interest,
     ) -> io::Result<()> {
-        match self.poller.modify(fd, request(key, interest)) {
-            // `quieten` took it out.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => self.add(fd, key, interest),
+        match self.0.modify(fd, request(token, interest)) {
+            // `acknowledge` took it out.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => self.add(fd, token, interest),
             result => result,
         }
     }
 
     pub(crate) fn delete(&self, fd: BorrowedFd<'_>) -> io::Result<()> {
-        self.poller.delete(fd)
+        self.0.delete(fd)
     }
 
     /// `poll(2)` reports a hang-up or an error whatever is asked of it, so such a descriptor leaves
     /// the poller until somebody waits for it again. `fd` is in the registry, which is locked.
-    pub(crate) fn quieten(&self, fd: RawFd, ready: Ready) {
+    pub(crate) fn acknowledge(&self, fd: RawFd, ready: Ready) {
         if ready.is_write_closed() || ready.is_error() {
             // SAFETY: a `Source` leaves the registry before it closes its descriptor.
             let _ = self.delete(unsafe { BorrowedFd::borrow_raw(fd) });
         }
     }
 
-    pub(crate) fn wait(&self, events: &mut Events, sleep: bool) {
-        events.0.clear();
-        let timeout = match Tick(self.alarm_at.load(Ordering::Relaxed)) {
-            _ if !sleep => Some(std::time::Duration::ZERO),
-            Tick::NEVER => None,
-            at => Some(at.since(Tick::real_now()).min(LONGEST_WAIT)),
-        };
-        if let Err(error) = self.poller.wait(&mut events.0, timeout) {
-            super::broken(error);
-        }
+    pub(crate) fn wait(&self, events: &mut Events, timeout: Option<Duration>) {
+        let timeout = timeout.map(|it| it.min(super::LONGEST_WAIT));
+        (self.0.wait(&mut events.0, timeout)).unwrap_or_else(|error| super::broken(error));
     }
 
-    pub(crate) fn ring(&self) {
-        if let Err(error) = self.poller.notify() {
-            super::broken(error);
-        }
-    }
-
-    pub(crate) fn set_alarm(&self, at: Tick) -> bool {
-        self.alarm_at.store(at.0, Ordering::Relaxed);
-        true
+    pub(crate) fn wake(&self) {
+        self.0.notify().unwrap_or_else(|error| super::broken(error));
     }
 
     /// The timeout of a wait in progress cannot be changed.
-    pub(crate) fn bring_alarm_forward(&self, _at: Tick) -> bool {
+    pub(crate) fn wake_by(&self, _at: Tick) -> bool {
         false
     }
 }
@@ -109,27 +91,22 @@ pub(crate) fn widen(interest: Interest) -> Interest {
     interest | Interest::ERROR
 }
 
-fn request(key: usize, interest: Interest) -> polling::Event {
-    let mut request = polling::Event::new(key, interest.is_readable(), interest.is_writable());
+fn request(token: usize, interest: Interest) -> polling::Event {
+    let mut request = polling::Event::new(token, interest.is_readable(), interest.is_writable());
     request.set_priority(interest.intersects(Interest::URGENT));
     request
 }
 
-pub(crate) struct Events(polling::Events);
+#[derive(Default)]
+pub(crate) struct Events(pub(crate) polling::Events);
 
-impl Events {
-    pub(crate) fn new() -> Events {
-        Events(polling::Events::new())
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = Event> {
-        self.0.iter().map(|event| Event {
-            key: event.key,
-            ready: Ready::READABLE.when(event.readable)
-                | Ready::WRITABLE.when(event.writable)
-                | (Ready::READ_CLOSED | Ready::WRITE_CLOSED).when(event.is_interrupt())
-                | Ready::URGENT.when(event.is_priority())
-                | Ready::ERROR.when(event.is_err() == Some(true)),
-        })
-    }
+pub(crate) fn decode(events: &Events) -> impl Iterator<Item = (usize, Ready)> {
+    events.0.iter().map(|event| {
+        let ready = Ready::READABLE.when(event.readable)
+            | Ready::WRITABLE.when(event.writable)
+            | (Ready::READ_CLOSED | Ready::WRITE_CLOSED).when(event.is_interrupt())
+            | Ready::URGENT.when(event.is_priority())
+            | Ready::ERROR.when(event.is_err() == Some(true));
+        (event.key, ready)
+    })
 }

@@ -131,20 +131,6 @@ fn a_lone_entry_that_is_postponed_causes_no_early_wake_up() {
 }
 
 #[test]
-fn memory_follows_the_live_entries() {
-    assert_eq!(size_of::<Entry<Waker>>(), size_of::<Waker>() + 16);
-    let mut wheel = Wheel::new();
-    let resident = wheel.insert(Tick::NEVER, ());
-    for round in 1..=1_000_000 {
-        let key = wheel.insert(Tick(round << 20), ());
-        wheel.remove(key);
-    }
-    assert_eq!(wheel.entries.len(), 2);
-
-    for deadline in 1..=KEPT_ENTRIES as u64 {
-        wheel.insert(Tick(deadline), ());
-    }
-    wheel.remove(resident);
-    wheel.expire(Tick(1 << 20), &mut Vec::new());
-    assert_eq!(wheel.entries.capacity(), 0);
+fn an_entry_adds_two_words_to_its_waker() {
+    assert_eq!(size_of::<Option<Entry<Waker>>>(), size_of::<Waker>() + 16);
 }

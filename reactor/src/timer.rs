@@ -1,37 +1,40 @@
 //! A deadline that a task can wait for.
 //!
 //! A timer is in a wheel only from a poll that found it pending until it fires or is dropped. It
-//! goes to the wheel of the thread that polls it, and moves when another seat's thread does, so its
-//! lock stays local and it does not depend on a runtime that its task has left.
+//! goes to the shard of the thread that polls it, and moves when the holder of another seat does, so
+//! its lock stays local. It also leaves a runtime that its task has left.
+//!
+//! A timer does not depend on its shard being driven: a task that polls it in a loop and never
+//! yields finds it ready by the clock. Only the first poll after a new deadline may skip that.
 
 use std::fmt;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use super::Tick;
-use super::timers::{Gone, Ticket};
-use super::wheel::Key;
 use crate::current::Fallback;
-use crate::reactor::Here;
-use crate::seat::Seat;
+use crate::location::Location;
+use crate::shard::Shard;
+use crate::shard::timers::{Absent, TimerId};
+use crate::slab::Key;
+use crate::tick::Tick;
 
 /// A deadline that a task can wait for. It is never ready early.
 pub struct Timer {
     deadline: Tick,
-    /// The seat in whose wheel `key` was given out.
-    home: Option<Arc<Seat>>,
+    /// The shard in whose wheel `key` was given out.
+    home: Option<Arc<Shard>>,
     key: Key,
-    first_poll: FirstPoll,
+    next_poll: NextPoll,
     /// How often a runtime that has shut down has refused it.
     refusals: u8,
 }
 
-/// What the next poll does if the timer is in no wheel.
+/// What the next poll does.
 #[derive(Clone, Copy)]
-enum FirstPoll {
-    /// The deadline was ahead when the clock was read to compute it: arm without reading it again.
-    Arm,
+enum NextPoll {
+    /// The deadline has just been computed from the clock, or put off: wait without reading it.
+    Wait,
     /// The deadline may have passed.
     ReadClock,
     /// A sleep of no length: let the other tasks run once.
@@ -42,12 +45,12 @@ enum FirstPoll {
 
 impl Timer {
     #[inline]
-    fn new(deadline: Tick, first_poll: FirstPoll) -> Timer {
+    fn new(deadline: Tick, next_poll: NextPoll) -> Timer {
         Timer {
             deadline,
             home: None,
             key: 0,
-            first_poll,
+            next_poll,
             refusals: 0,
         }
     }
@@ -55,18 +58,18 @@ impl Timer {
     /// A timer that is due at `deadline`.
     #[inline]
     pub fn at(deadline: Tick) -> Timer {
-        Timer::new(deadline, FirstPoll::ReadClock)
+        Timer::new(deadline, NextPoll::ReadClock)
     }
 
     /// A timer that is due `duration` from now. If that is zero, it yields once.
     #[inline]
     pub fn after(duration: Duration) -> Timer {
-        let first_poll = if duration.is_zero() {
-            FirstPoll::Yield
+        let next_poll = if duration.is_zero() {
+            NextPoll::Yield
         } else {
-            FirstPoll::Arm
+            NextPoll::Wait
         };
-        Timer::new(Tick::now().saturating_add(duration), first_poll)
+        Timer::new(Tick::now().saturating_add(duration), next_poll)
     }
 
     /// When the timer is due.
@@ -77,21 +80,22 @@ impl Timer {
 
     /// Whether the deadline has passed.
     pub fn is_elapsed(&self) -> bool {
-        matches!(self.first_poll, FirstPoll::Finish) || self.deadline <= Tick::now()
+        matches!(self.next_poll, NextPoll::Finish) || self.deadline <= Tick::now()
     }
 
     /// Changes the deadline. A task that is waiting is woken at the new one.
     #[inline]
     pub fn reset(&mut self, deadline: Tick) {
-        let ticket = self.ticket();
+        let id = self.id();
         self.deadline = deadline;
-        self.first_poll = FirstPoll::ReadClock;
+        self.next_poll = NextPoll::ReadClock;
         let Some(home) = &self.home else { return };
         // Only a move to an earlier deadline pays for a look at the clock.
-        let woken = if deadline < ticket.deadline && deadline <= Tick::now() {
-            home.timers.cancel(ticket)
+        let woken = if deadline < id.deadline && deadline <= Tick::now() {
+            home.timers.cancel(id)
         } else {
-            match home.timers.reset(ticket, deadline, |at| home.wake_by(at)) {
+            match home.timers.reset(id, deadline, |at| home.wake_by(at)) {
+                Ok(None) if deadline > id.deadline => return self.next_poll = NextPoll::Wait,
                 Ok(None) => return,
                 Ok(waker) => waker,
                 // The task has been woken already, and its poll arms the timer again.
@@ -115,36 +119,44 @@ impl Timer {
             if home.timers.has_reached(self.deadline) {
                 return self.finish();
             }
-            if !is_away_from(home) {
-                match home.timers.renew(self.ticket(), cx.waker()) {
+            if !should_leave(home) {
+                let next_poll = std::mem::replace(&mut self.next_poll, NextPoll::ReadClock);
+                if matches!(next_poll, NextPoll::ReadClock) && self.deadline <= home.clock.now() {
+                    self.cancel();
+                    return self.finish();
+                }
+                match home.timers.renew(self.id(), cx.waker()) {
                     Ok(()) => return Poll::Pending,
-                    Err(Gone::Due) => return self.finish(),
-                    Err(Gone::Closed) => {}
+                    Err(Absent::Due) => return self.finish(),
+                    Err(Absent::Closed) => {}
                 }
             }
             self.cancel();
         }
-        match self.first_poll {
-            FirstPoll::Finish => Poll::Ready(()),
-            FirstPoll::Yield => {
-                self.first_poll = FirstPoll::Finish;
+        match self.next_poll {
+            NextPoll::Finish => Poll::Ready(()),
+            NextPoll::Yield => {
+                self.next_poll = NextPoll::Finish;
                 cx.waker().wake_by_ref();
                 Poll::Pending
             }
-            FirstPoll::ReadClock if self.is_elapsed() => self.finish(),
-            FirstPoll::ReadClock | FirstPoll::Arm => self.arm(cx.waker(), fallback),
+            NextPoll::ReadClock if self.is_elapsed() => self.finish(),
+            NextPoll::ReadClock | NextPoll::Wait => self.arm(cx.waker(), fallback),
         }
     }
 
     fn arm(&mut self, waker: &Waker, fallback: Fallback) -> Poll<()> {
-        let seat = Here::seat_or(fallback);
-        match seat.timers.arm(self.deadline, waker, |at| seat.wake_by(at)) {
+        let shard = Location::with_or(fallback, |here| here.timer_shard().clone());
+        match shard
+            .timers
+            .arm(self.deadline, waker, |at| shard.wake_by(at))
+        {
             Ok(key) => {
-                (self.home, self.key) = (Some(seat), key);
-                self.first_poll = FirstPoll::ReadClock;
+                (self.home, self.key) = (Some(shard), key);
+                self.next_poll = NextPoll::ReadClock;
                 Poll::Pending
             }
-            Err(gone) if gone == Gone::Due || self.is_elapsed() => self.finish(),
+            Err(absent) if absent == Absent::Due || self.is_elapsed() => self.finish(),
             // A task whose last poll overlaps the shutdown has done nothing wrong, and is dropped
             // as soon as it yields. Only a caller that keeps coming back would wait for ever.
             Err(_) if self.refusals < u8::MAX => {
@@ -160,8 +172,8 @@ impl Timer {
     }
 
     #[inline]
-    fn ticket(&self) -> Ticket {
-        Ticket {
+    fn id(&self) -> TimerId {
+        TimerId {
             deadline: self.deadline,
             key: self.key,
         }
@@ -170,25 +182,26 @@ impl Timer {
     #[inline]
     fn finish(&mut self) -> Poll<()> {
         self.home = None;
-        self.first_poll = FirstPoll::Finish;
+        self.next_poll = NextPoll::Finish;
         Poll::Ready(())
     }
 
     #[inline]
     fn cancel(&mut self) {
         if let Some(home) = self.home.take() {
-            home.timers.cancel(self.ticket());
+            home.timers.cancel(self.id());
         }
     }
 }
 
-/// Whether the calling thread has a working seat other than `home`. One outside any runtime has the
-/// fallback's, which is worth starting only if nobody may be turning `home`.
+/// Whether a timer in `home` should move to the calling thread's shard. A thread outside any
+/// runtime has the fallback's, which is worth starting only if nobody may be driving `home`.
 #[inline]
-fn is_away_from(home: &Arc<Seat>) -> bool {
-    Here::with(|here| match here {
-        Some(here) => !Arc::ptr_eq(here.seat, home) && here.served && !here.seat.is_closed(),
-        None => !home.is_always_served(),
+fn should_leave(home: &Arc<Shard>) -> bool {
+    Location::with(|here| match here {
+        Some(here) if here.seat.is_none() && here.owns(home) => false,
+        Some(here) => !Arc::ptr_eq(here.timer_shard(), home) && here.is_driven(),
+        None => !home.is_always_driven(),
     })
 }
 

@@ -2,8 +2,6 @@
 
 use std::{fmt, ops};
 
-use super::interest::write_flags;
-
 /// The operations that a descriptor was last reported ready for.
 ///
 /// It is a hint: the operation may still fail with `WouldBlock`, for instance because another task
@@ -16,7 +14,7 @@ use super::interest::write_flags;
 /// assert!(!(ready - Ready::WRITABLE).is_writable());
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Ready(pub(super) u8);
+pub struct Ready(pub(crate) u8);
 
 impl Ready {
     /// Ready for nothing.
@@ -40,54 +38,45 @@ impl Ready {
     pub(crate) const URGENT: Ready = Ready(1 << 4);
 
     /// Whether it is ready for nothing.
-    #[inline]
     pub fn is_empty(self) -> bool {
         self == Ready::EMPTY
     }
 
     /// Whether a read would not wait, which includes the end of the input.
-    #[inline]
     pub fn is_readable(self) -> bool {
         self.intersects(Ready::READABLE | Ready::READ_CLOSED)
     }
 
     /// Whether a write would not wait, which includes one that fails because the output has ended.
-    #[inline]
     pub fn is_writable(self) -> bool {
         self.intersects(Ready::WRITABLE | Ready::WRITE_CLOSED)
     }
 
     /// Whether this includes [`READ_CLOSED`](Self::READ_CLOSED).
-    #[inline]
     pub fn is_read_closed(self) -> bool {
         self.intersects(Ready::READ_CLOSED)
     }
 
     /// Whether this includes [`WRITE_CLOSED`](Self::WRITE_CLOSED).
-    #[inline]
     pub fn is_write_closed(self) -> bool {
         self.intersects(Ready::WRITE_CLOSED)
     }
 
     /// Whether this includes [`PRIORITY`](Self::PRIORITY).
     #[cfg(any(target_os = "linux", target_os = "android"))]
-    #[inline]
     pub fn is_priority(self) -> bool {
         self.intersects(Ready::URGENT)
     }
 
     /// Whether this includes [`ERROR`](Self::ERROR).
-    #[inline]
     pub fn is_error(self) -> bool {
         self.intersects(Ready::ERROR)
     }
 
-    #[inline]
     pub(crate) fn intersects(self, other: Ready) -> bool {
         self.0 & other.0 != 0
     }
 
-    #[inline]
     pub(crate) fn when(self, condition: bool) -> Ready {
         if condition { self } else { Ready::EMPTY }
     }
@@ -96,14 +85,12 @@ impl Ready {
 impl ops::BitOr for Ready {
     type Output = Ready;
 
-    #[inline]
     fn bitor(self, other: Ready) -> Ready {
         Ready(self.0 | other.0)
     }
 }
 
 impl ops::BitOrAssign for Ready {
-    #[inline]
     fn bitor_assign(&mut self, other: Ready) {
         *self = *self | other;
     }
@@ -112,7 +99,6 @@ impl ops::BitOrAssign for Ready {
 impl ops::BitAnd for Ready {
     type Output = Ready;
 
-    #[inline]
     fn bitand(self, other: Ready) -> Ready {
         Ready(self.0 & other.0)
     }
@@ -121,7 +107,6 @@ impl ops::BitAnd for Ready {
 impl ops::Sub for Ready {
     type Output = Ready;
 
-    #[inline]
     fn sub(self, other: Ready) -> Ready {
         Ready(self.0 & !other.0)
     }
@@ -139,4 +124,15 @@ impl fmt::Debug for Ready {
         ];
         write_flags(f, self.0, &names)
     }
+}
+
+/// Writes the names of the bits that are set, lowest first.
+pub(crate) fn write_flags(f: &mut fmt::Formatter<'_>, bits: u8, names: &[&str]) -> fmt::Result {
+    let set = (names.iter().enumerate()).filter(|(bit, _)| bits >> bit & 1 != 0);
+    let set: Vec<&str> = set.map(|(_, name)| *name).collect();
+    f.write_str(&if set.is_empty() {
+        "EMPTY".to_owned()
+    } else {
+        set.join(" | ")
+    })
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, ops};
 
-use super::Ready;
+use crate::ready::{Ready, write_flags};
 
 /// The kinds of readiness to wait for. It is never empty.
 ///
@@ -29,61 +29,51 @@ impl Interest {
     pub(crate) const URGENT: Interest = Interest(1 << 3);
 
     /// Whether this includes [`READABLE`](Self::READABLE).
-    #[inline]
     pub const fn is_readable(self) -> bool {
         self.intersects(Interest::READABLE)
     }
 
     /// Whether this includes [`WRITABLE`](Self::WRITABLE).
-    #[inline]
     pub const fn is_writable(self) -> bool {
         self.intersects(Interest::WRITABLE)
     }
 
     /// Whether this includes [`ERROR`](Self::ERROR).
-    #[inline]
     pub const fn is_error(self) -> bool {
         self.intersects(Interest::ERROR)
     }
 
     /// Whether this includes [`PRIORITY`](Self::PRIORITY).
     #[cfg(any(target_os = "linux", target_os = "android"))]
-    #[inline]
     pub const fn is_priority(self) -> bool {
         self.intersects(Interest::URGENT)
     }
 
     /// Both interests: `|`, for use in constants.
     #[must_use = "this returns the sum and changes nothing"]
-    #[inline]
     pub const fn add(self, other: Interest) -> Interest {
         Interest(self.0 | other.0)
     }
 
     /// This interest without `other`, or `None` if nothing is left.
     #[must_use = "this returns the rest and changes nothing"]
-    #[inline]
     pub fn remove(self, other: Interest) -> Option<Interest> {
         Interest::from_bits(self.0 & !other.0)
     }
 
-    #[inline]
     pub(crate) const fn intersects(self, other: Interest) -> bool {
         self.0 & other.0 != 0
     }
 
-    #[inline]
     pub(crate) fn bits(self) -> u8 {
         self.0
     }
 
-    #[inline]
     pub(crate) fn from_bits(bits: u8) -> Option<Interest> {
         (bits != 0).then_some(Interest(bits))
     }
 
     /// The readiness that ends a wait with this interest.
-    #[inline]
     pub(crate) fn satisfied_by(self) -> Ready {
         (Ready::READABLE | Ready::READ_CLOSED).when(self.is_readable())
             | (Ready::WRITABLE | Ready::WRITE_CLOSED).when(self.is_writable())
@@ -95,14 +85,12 @@ impl Interest {
 impl ops::BitOr for Interest {
     type Output = Interest;
 
-    #[inline]
     fn bitor(self, other: Interest) -> Interest {
         self.add(other)
     }
 }
 
 impl ops::BitOrAssign for Interest {
-    #[inline]
     fn bitor_assign(&mut self, other: Interest) {
         *self = *self | other;
     }
@@ -112,17 +100,6 @@ impl fmt::Debug for Interest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write_flags(f, self.0, &["READABLE", "WRITABLE", "ERROR", "PRIORITY"])
     }
-}
-
-/// Writes the names of the bits that are set, lowest first.
-pub(super) fn write_flags(f: &mut fmt::Formatter<'_>, bits: u8, names: &[&str]) -> fmt::Result {
-    let set = (names.iter().enumerate()).filter(|(bit, _)| bits >> bit & 1 != 0);
-    let set: Vec<&str> = set.map(|(_, name)| *name).collect();
-    f.write_str(&if set.is_empty() {
-        "EMPTY".to_owned()
-    } else {
-        set.join(" | ")
-    })
 }
 
 /// One way through a descriptor. Each has room for one task that waits by polling.
@@ -135,7 +112,6 @@ pub enum Direction {
 }
 
 impl From<Direction> for Interest {
-    #[inline]
     fn from(direction: Direction) -> Interest {
         match direction {
             Direction::Read => Interest::READABLE,

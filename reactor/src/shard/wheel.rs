@@ -10,34 +10,26 @@
 //! ten times, most are cancelled before they are moved once, and the owner wakes in vain only if a
 //! slot's earliest entry left and others stayed.
 //!
-//! Slots are doubly linked lists, in order of arrival, through one vector of entries.
+//! Slots are doubly linked lists, in order of arrival, through one slab of entries.
 
 use std::mem;
 
-use super::Tick;
+use crate::slab::{KEY_LIMIT, Key, Slab};
+use crate::tick::Tick;
 
 const DIGIT_BITS: u32 = 6;
 const SLOTS_PER_LEVEL: usize = 1 << DIGIT_BITS;
 const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
 const SLOTS: usize = LEVELS * SLOTS_PER_LEVEL;
 
-/// An empty wheel keeps room for this many entries (4 MiB of wakers). Giving back less would cost
-/// a load that comes in waves more in page faults than it saves.
-const KEPT_ENTRIES: usize = 1 << 17;
-
-/// An entry's place in the vector. It stays the same until the entry expires or is removed.
-pub(crate) type Key = u32;
-
 /// A neighbour in a list: the key of an entry, or, from `FIRST_SLOT` up, the slot at the list's
 /// ends.
 type Link = u32;
-const NO_LINK: Link = Link::MAX;
-const FIRST_SLOT: Link = NO_LINK - SLOTS as Link;
+const FIRST_SLOT: Link = KEY_LIMIT;
 
 struct Entry<T> {
     deadline: Tick,
-    /// `None` on the free list, which runs through `next`.
-    value: Option<T>,
+    value: T,
     previous: Link,
     next: Link,
 }
@@ -51,63 +43,69 @@ struct Slot {
     earliest: Tick,
 }
 
-pub(crate) struct Wheel<T> {
+pub(super) struct Wheel<T> {
     origin: Tick,
     /// A bit for each level that has an occupied slot.
     levels: u16,
     /// For each level, a bit for each occupied slot.
     occupied: [u64; LEVELS],
-    /// Empty until the first entry, so that a seat without timers pays nothing.
+    /// Empty until the first entry, so that a shard without timers pays nothing.
     slots: Vec<Slot>,
-    entries: Vec<Entry<T>>,
-    free: Link,
+    entries: Slab<Entry<T>>,
 }
 
 impl<T> Wheel<T> {
-    pub(crate) fn new() -> Wheel<T> {
+    pub(super) fn new() -> Wheel<T> {
         Wheel {
             origin: Tick::MIN,
             levels: 0,
             occupied: [0; LEVELS],
             slots: Vec::new(),
-            entries: Vec::new(),
-            free: NO_LINK,
+            entries: Slab::default(),
         }
     }
 
     /// No entry is due before this. It is some entry's deadline unless that entry has left or moved.
     #[inline]
-    pub(crate) fn next(&self) -> Tick {
+    pub(super) fn next(&self) -> Tick {
         self.first_slot()
             .map_or(Tick::NEVER, |slot| self.slots[slot].earliest)
     }
 
     /// Adds an entry. `deadline` must be later than every time given to [`expire`](Self::expire).
     #[inline]
-    pub(crate) fn insert(&mut self, deadline: Tick, value: T) -> Key {
-        if self.free == NO_LINK {
-            self.grow();
+    pub(super) fn insert(&mut self, deadline: Tick, value: T) -> Key {
+        if self.slots.is_empty() {
+            let (first, last, earliest) = (0, 0, deadline);
+            self.slots = vec![
+                Slot {
+                    first,
+                    last,
+                    earliest
+                };
+                SLOTS
+            ];
         }
-        let key = self.free;
-        let entry = &mut self.entries[key as usize];
-        self.free = entry.next;
-        entry.deadline = deadline;
-        entry.value = Some(value);
+        let key = self.entries.insert(Entry {
+            deadline,
+            value,
+            previous: 0,
+            next: 0,
+        });
         self.link(key);
         key
     }
 
     #[inline]
-    pub(crate) fn get_mut(&mut self, key: Key) -> &mut T {
-        let value = self.entries[key as usize].value.as_mut();
-        value.expect("the key names a live entry")
+    pub(super) fn get_mut(&mut self, key: Key) -> &mut T {
+        &mut self.entries[key].value
     }
 
     /// Gives an entry another deadline, under the same condition as [`insert`](Self::insert).
     #[inline]
-    pub(crate) fn reschedule(&mut self, key: Key, deadline: Tick) {
+    pub(super) fn reschedule(&mut self, key: Key, deadline: Tick) {
         let slot = self.slot_of(deadline);
-        let entry = &mut self.entries[key as usize];
+        let entry = &mut self.entries[key];
         let old = mem::replace(&mut entry.deadline, deadline);
         let alone = entry.previous == entry.next;
         if slot != self.slot_of(old) {
@@ -120,15 +118,13 @@ impl<T> Wheel<T> {
     }
 
     #[inline]
-    pub(crate) fn remove(&mut self, key: Key) -> T {
+    pub(super) fn remove(&mut self, key: Key) -> T {
         self.unlink(key);
-        let value = self.release(key);
-        self.tidy();
-        value
+        self.release(key)
     }
 
     /// Moves the values that are due by `now` to `due`, earliest first.
-    pub(crate) fn expire(&mut self, now: Tick, due: &mut Vec<T>) {
+    pub(super) fn expire(&mut self, now: Tick, due: &mut Vec<T>) {
         while let Some(slot) = self.first_slot()
             && self.slots[slot].earliest <= now
         {
@@ -136,7 +132,7 @@ impl<T> Wheel<T> {
             self.vacate(slot);
             let mut key = self.slots[slot].first;
             while key < FIRST_SLOT {
-                let Entry { deadline, next, .. } = self.entries[key as usize];
+                let Entry { deadline, next, .. } = self.entries[key];
                 if deadline == self.origin {
                     due.push(self.release(key));
                 } else {
@@ -145,11 +141,10 @@ impl<T> Wheel<T> {
                 key = next;
             }
         }
-        self.tidy();
     }
 
-    pub(crate) fn into_values(self) -> impl Iterator<Item = T> {
-        self.entries.into_iter().filter_map(|entry| entry.value)
+    pub(super) fn into_values(self) -> impl Iterator<Item = T> {
+        self.entries.into_values().map(|entry| entry.value)
     }
 
     #[inline]
@@ -170,7 +165,7 @@ impl<T> Wheel<T> {
     /// Appends an entry to the slot that its deadline belongs in.
     #[inline]
     fn link(&mut self, key: Key) {
-        let deadline = self.entries[key as usize].deadline;
+        let deadline = self.entries[key].deadline;
         let index = self.slot_of(deadline);
         let (level, bit) = (index / SLOTS_PER_LEVEL, 1 << (index % SLOTS_PER_LEVEL));
         let end = FIRST_SLOT + index as Link;
@@ -186,26 +181,26 @@ impl<T> Wheel<T> {
             end
         } else {
             slot.earliest = slot.earliest.min(deadline);
-            self.entries[slot.last as usize].next = key;
+            self.entries[slot.last].next = key;
             mem::replace(&mut slot.last, key)
         };
-        let entry = &mut self.entries[key as usize];
+        let entry = &mut self.entries[key];
         (entry.previous, entry.next) = (previous, end);
     }
 
     #[inline]
     fn unlink(&mut self, key: Key) {
-        let Entry { previous, next, .. } = self.entries[key as usize];
+        let Entry { previous, next, .. } = self.entries[key];
         if previous == next {
             return self.vacate((next - FIRST_SLOT) as usize);
         }
         match previous.checked_sub(FIRST_SLOT) {
             Some(slot) => self.slots[slot as usize].first = next,
-            None => self.entries[previous as usize].next = next,
+            None => self.entries[previous].next = next,
         }
         match next.checked_sub(FIRST_SLOT) {
             Some(slot) => self.slots[slot as usize].last = previous,
-            None => self.entries[next as usize].previous = previous,
+            None => self.entries[next].previous = previous,
         }
     }
 
@@ -218,42 +213,11 @@ impl<T> Wheel<T> {
         }
     }
 
-    /// Puts an entry that is in no slot on the free list.
+    /// Frees an entry that is in no slot.
     #[inline]
     fn release(&mut self, key: Key) -> T {
-        let entry = &mut self.entries[key as usize];
-        entry.next = mem::replace(&mut self.free, key);
-        entry.value.take().expect("the key names a live entry")
-    }
-
-    /// Puts one more entry on the empty free list.
-    fn grow(&mut self) {
-        let unused = Slot {
-            first: NO_LINK,
-            last: NO_LINK,
-            earliest: Tick::NEVER,
-        };
-        self.slots.resize(SLOTS, unused);
-        assert!(
-            self.entries.len() < FIRST_SLOT as usize,
-            "more than four billion timers on one worker"
-        );
-        self.free = self.entries.len() as Link;
-        self.entries.push(Entry {
-            deadline: Tick::NEVER,
-            value: None,
-            previous: NO_LINK,
-            next: NO_LINK,
-        });
-    }
-
-    /// Gives back the memory of a burst that has ended.
-    #[inline]
-    fn tidy(&mut self) {
-        if self.levels == 0 && self.entries.len() > KEPT_ENTRIES {
-            self.entries = Vec::new();
-            self.free = NO_LINK;
-        }
+        let entry = self.entries.remove(key);
+        entry.expect("the key names a live entry").value
     }
 }
 

@@ -1,6 +1,9 @@
 //! A non-blocking descriptor, and the one loop behind every operation on it: try, and on
 //! `WouldBlock` clear the readiness and wait.
 
+mod migration;
+mod registration;
+
 use std::future::poll_fn;
 use std::os::fd::AsFd;
 use std::sync::Arc;
@@ -11,11 +14,26 @@ use tendu_executor::coop::poll_budgeted;
 use tendu_executor::sync::Mutex;
 use tendu_executor::wake_all;
 
-use super::placement::{Placement, Watched};
-use super::readiness::{Perch, Readiness, Snapshot};
-use super::{Direction, Interest, Ready};
+use self::registration::{Registration, Wait};
 use crate::current::Fallback;
-use crate::reactor::Here;
+use crate::interest::{Direction, Interest};
+use crate::location::Location;
+use crate::ready::Ready;
+use crate::shard::readiness::{Readiness, Snapshot, WakerSlot};
+
+/// Readiness that the OS has reported, and the means to [clear](Source::clear) it later.
+#[derive(Clone, Copy, Debug)]
+pub struct ReadyEvent {
+    state: Snapshot,
+    interest: Interest,
+}
+
+impl ReadyEvent {
+    /// The part of the readiness that was waited for.
+    pub fn ready(self) -> Ready {
+        self.state.ready(self.interest)
+    }
+}
 
 /// A non-blocking descriptor whose readiness tasks can wait for.
 ///
@@ -26,7 +44,8 @@ pub struct Source<T: AsFd> {
     /// `None` only once `into_inner` has taken it.
     value: Option<T>,
     readiness: Arc<Readiness>,
-    placement: Mutex<Placement>,
+    /// `None` until the first wait.
+    registration: Mutex<Option<Registration>>,
     fallback: Fallback,
 }
 
@@ -36,7 +55,7 @@ impl<T: AsFd> Source<T> {
         Source {
             value: Some(value),
             readiness: Arc::new(Readiness::new()),
-            placement: Mutex::new(Placement::new()),
+            registration: Mutex::new(None),
             fallback,
         }
     }
@@ -46,8 +65,13 @@ impl<T: AsFd> Source<T> {
     /// # Errors
     ///
     /// Fails if the OS cannot poll it, or if the current runtime has shut down.
-    pub fn register(&self) -> io::Result<()> {
-        self.watch(Interest::READABLE, true)
+    pub fn register(&self, interest: Interest) -> io::Result<()> {
+        self.arm(interest)
+    }
+
+    /// Makes operations wait until the OS has reported readiness. Otherwise the first is just tried.
+    pub fn assume_not_ready(&self) {
+        self.readiness.assume_not_ready();
     }
 
     /// The wrapped value.
@@ -67,14 +91,14 @@ impl<T: AsFd> Source<T> {
     ///
     /// Fails if the OS cannot take it out of the poller.
     pub fn into_inner(mut self) -> io::Result<T> {
-        self.leave()?;
+        self.deregister()?;
         Ok(self.value.take().expect("it is there until the end"))
     }
 
     /// Waits until the OS has reported some of `interest`, and returns that.
-    pub async fn ready(&self, interest: Interest) -> io::Result<Ready> {
-        let mut waiter = OwnPerch::on(&self.readiness);
-        poll_fn(|cx| self.poll_until(cx, waiter.perch(), interest, |now| reported(now, interest)))
+    pub async fn ready(&self, interest: Interest) -> io::Result<ReadyEvent> {
+        let mut waiter = Waiter::new(&self.readiness);
+        poll_fn(|cx| self.poll_until(cx, waiter.slot(), interest, |now| reported(now, interest)))
             .await
     }
 
@@ -83,11 +107,16 @@ impl<T: AsFd> Source<T> {
         &self,
         cx: &mut Context<'_>,
         direction: Direction,
-    ) -> Poll<io::Result<Ready>> {
+    ) -> Poll<io::Result<ReadyEvent>> {
         let interest = direction.into();
-        self.poll_until(cx, Perch::Latest(direction), interest, |now| {
+        self.poll_until(cx, WakerSlot::Latest(direction), interest, |now| {
             reported(now, interest)
         })
+    }
+
+    /// Forgets the part `ready` of what `event` reported, unless the OS has reported more since.
+    pub fn clear(&self, event: ReadyEvent, ready: Ready) {
+        (self.readiness).clear(event.state, event.interest, ready & event.ready());
     }
 
     /// Calls `op` whenever the descriptor may be ready, until it returns anything but `WouldBlock`.
@@ -96,9 +125,9 @@ impl<T: AsFd> Source<T> {
         interest: Interest,
         mut op: impl FnMut(&T) -> io::Result<R>,
     ) -> io::Result<R> {
-        let mut waiter = OwnPerch::on(&self.readiness);
+        let mut waiter = Waiter::new(&self.readiness);
         poll_fn(|cx| {
-            self.poll_until(cx, waiter.perch(), interest, |now| {
+            self.poll_until(cx, waiter.slot(), interest, |now| {
                 self.attempt(now, interest, &mut op)
             })
         })
@@ -114,7 +143,7 @@ impl<T: AsFd> Source<T> {
         mut op: impl FnMut(&T) -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
         let interest = direction.into();
-        self.poll_until(cx, Perch::Latest(direction), interest, |now| {
+        self.poll_until(cx, WakerSlot::Latest(direction), interest, |now| {
             self.attempt(now, interest, &mut op)
         })
     }
@@ -130,12 +159,12 @@ impl<T: AsFd> Source<T> {
         mut op: impl FnMut(&T) -> io::Result<usize>,
     ) -> Poll<io::Result<usize>> {
         let interest = direction.into();
-        self.poll_until(cx, Perch::Latest(direction), interest, |now| {
+        self.poll_until(cx, WakerSlot::Latest(direction), interest, |now| {
             let outcome = self.attempt(now, interest, &mut op);
             if matches!(outcome, Some(Ok(count)) if 0 < count && count < len)
                 && now.trusts_short_count(direction)
             {
-                self.readiness.clear(now, interest);
+                self.readiness.clear(now, interest, interest.satisfied_by());
             }
             outcome
         })
@@ -168,7 +197,7 @@ impl<T: AsFd> Source<T> {
     ) -> io::Result<R> {
         let result = op(self.get_ref());
         if would_block(&result) {
-            self.readiness.clear(now, interest);
+            self.readiness.clear(now, interest, interest.satisfied_by());
         }
         result
     }
@@ -191,13 +220,13 @@ impl<T: AsFd> Source<T> {
     fn poll_until<R>(
         &self,
         cx: &mut Context<'_>,
-        perch: Perch<'_>,
+        slot: WakerSlot<'_>,
         interest: Interest,
         step: impl FnOnce(Snapshot) -> Option<io::Result<R>>,
     ) -> Poll<io::Result<R>> {
         poll_budgeted(cx, |cx| match step(self.readiness.snapshot()) {
             Some(result) => Poll::Ready(result),
-            None => match self.wait(perch, interest, cx.waker()) {
+            None => match self.wait(slot, interest, cx.waker()) {
                 Ok(()) => Poll::Pending,
                 Err(error) => Poll::Ready(Err(error)),
             },
@@ -205,10 +234,10 @@ impl<T: AsFd> Source<T> {
     }
 
     /// Sees to it that `waker` is woken when there is some of `interest`.
-    fn wait(&self, perch: Perch<'_>, interest: Interest, waker: &Waker) -> io::Result<()> {
-        let alone = self.readiness.wait(perch, interest, waker);
+    fn wait(&self, slot: WakerSlot<'_>, interest: Interest, waker: &Waker) -> io::Result<()> {
+        self.readiness.add_waiter(slot, interest, waker);
         if self.readiness.snapshot().ready(interest).is_empty() {
-            return self.watch(interest, alone);
+            return self.arm(interest);
         }
         // An event came during the step. Going round by the scheduler, and not by a loop, lets
         // other tasks run however often that happens.
@@ -216,51 +245,47 @@ impl<T: AsFd> Source<T> {
         Ok(())
     }
 
-    /// Sees to it that an open seat's poller is armed for `interest`.
-    fn watch(&self, interest: Interest, alone: bool) -> io::Result<()> {
-        let watched = self.watched(interest);
-        let mut placement = self.placement.lock();
-        let result = match Here::with(|here| placement.renew(watched, here, alone)) {
-            Ok(false) => {
-                // Starting the default runtime takes a while, so it is not done under the lock.
-                drop(placement);
-                let seat = Here::seat_or(self.fallback);
-                self.placement.lock().settle(watched, &seat)
-            }
-            other => {
-                drop(placement);
-                other.map(drop)
-            }
-        };
+    /// Sees to it that an open shard's poller is armed for `interest`.
+    fn arm(&self, interest: Interest) -> io::Result<()> {
         // Other waiters may have relied on an arming that failed. Each has to find out for itself.
-        result.inspect_err(|_| {
+        self.try_arm(self.wait_for(interest)).inspect_err(|_| {
             let mut wakers = Vec::new();
             self.readiness.report(Ready::EMPTY, true, &mut wakers);
             wake_all(wakers);
         })
     }
 
-    fn watched(&self, interest: Interest) -> Watched<'_> {
-        Watched {
+    fn try_arm(&self, wait: Wait<'_>) -> io::Result<()> {
+        let mut registration = self.registration.lock();
+        if let Some(registration) = &mut *registration
+            && Location::with(|here| registration.renew(wait, here))?
+        {
+            return Ok(());
+        }
+        let new = Location::with_or(self.fallback, |here| Registration::new(wait, here))?;
+        // Even if the old poller keeps the descriptor, its events no longer match an entry.
+        let _ = registration.replace(new).map(|old| old.remove(wait.fd));
+        Ok(())
+    }
+
+    fn wait_for(&self, interest: Interest) -> Wait<'_> {
+        Wait {
             fd: self.get_ref().as_fd(),
             readiness: &self.readiness,
             interest,
         }
     }
 
-    fn leave(&self) -> io::Result<()> {
-        let Some(value) = &self.value else {
-            return Ok(());
-        };
-        let fd = value.as_fd();
-        self.placement.lock().leave(fd)
+    fn deregister(&self) -> io::Result<()> {
+        let registration = self.registration.lock().take();
+        registration.map_or(Ok(()), |it| it.remove(self.get_ref().as_fd()))
     }
 }
 
 impl<T: AsFd> Drop for Source<T> {
     fn drop(&mut self) {
         // Nothing can be done about a failure, and the descriptor's events are dropped by now.
-        let _ = self.leave();
+        let _ = self.deregister();
     }
 }
 
@@ -271,9 +296,8 @@ impl<T: AsFd + fmt::Debug> fmt::Debug for Source<T> {
 }
 
 #[inline]
-fn reported(now: Snapshot, interest: Interest) -> Option<io::Result<Ready>> {
-    let ready = now.ready(interest);
-    (!ready.is_empty()).then_some(Ok(ready))
+fn reported(state: Snapshot, interest: Interest) -> Option<io::Result<ReadyEvent>> {
+    (!state.ready(interest).is_empty()).then_some(Ok(ReadyEvent { state, interest }))
 }
 
 #[inline]
@@ -282,40 +306,42 @@ fn would_block<R>(result: &io::Result<R>) -> bool {
 }
 
 /// A future's place among the waiters, taken at its first wait and given up when it is dropped.
-struct OwnPerch<'a> {
+struct Waiter<'a> {
     readiness: &'a Readiness,
-    key: Option<usize>,
+    number: Option<u64>,
 }
 
-impl<'a> OwnPerch<'a> {
+impl<'a> Waiter<'a> {
     #[inline]
-    fn on(readiness: &'a Readiness) -> OwnPerch<'a> {
-        OwnPerch {
+    fn new(readiness: &'a Readiness) -> Waiter<'a> {
+        Waiter {
             readiness,
-            key: None,
+            number: None,
         }
     }
 
     #[inline]
-    fn perch(&mut self) -> Perch<'_> {
-        Perch::Own(&mut self.key)
+    fn slot(&mut self) -> WakerSlot<'_> {
+        WakerSlot::Own(&mut self.number)
     }
 }
 
-impl Drop for OwnPerch<'_> {
+impl Drop for Waiter<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(key) = self.key {
-            self.readiness.leave(key);
+        if let Some(number) = self.number {
+            self.readiness.remove_waiter(number);
         }
     }
 }
 
 #[cfg(all(test, tendu_loom))]
 impl<T: AsFd> Source<T> {
-    /// A model has no scheduler to say where a thread stands, so it names the seat.
-    pub(crate) fn move_to(&self, seat: &Arc<crate::seat::Seat>) {
-        let watched = self.watched(Interest::READABLE);
-        self.placement.lock().move_to(watched, seat).unwrap();
+    /// A model has no scheduler to say where a thread is, so it names the shard.
+    pub(crate) fn move_to(&self, shard: &Arc<crate::shard::Shard>) {
+        let wait = self.wait_for(Interest::READABLE);
+        let mut registration = self.registration.lock();
+        let new = Registration::on(wait, std::slice::from_ref(shard), 0).unwrap();
+        registration.replace(new).map(|old| old.remove(wait.fd));
     }
 }

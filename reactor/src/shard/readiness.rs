@@ -3,7 +3,7 @@
 //! **An event against a clearing.** A task reads the state, makes its call, gets `WouldBlock`, and
 //! clears the readiness. An event between the call and the clearing must survive, because an edge
 //! is not reported twice. So the state counts events, and a clearing takes effect only if the count
-//! is the one that was read before the call. The count is 40 bits wide, so it does not come round.
+//! is the one that was read before the call. The count is 40 bits wide, so it does not wrap.
 //!
 //! **An event against a wait.** An event changes the state and then takes the wakers under the
 //! lock. A task stores its waker under the lock and then reads the state again. Whichever has the
@@ -12,16 +12,17 @@
 //! The state also holds what the poller is *armed* for. Whoever takes that away wakes every
 //! waiter, and each of them arms the poller again for itself.
 
+use std::collections::BTreeMap;
 use std::task::Waker;
 
-use slab::Slab;
 use tendu_executor::sync::Mutex;
 use tendu_executor::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Direction, Interest, Ready};
+use crate::interest::{Direction, Interest};
+use crate::ready::Ready;
 
 /// The state at one moment.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Snapshot {
     /// Reported, and not disproved since.
     ready: Ready,
@@ -87,25 +88,22 @@ impl Snapshot {
 }
 
 /// Where a waiter keeps its waker.
-pub(crate) enum Perch<'a> {
+pub(crate) enum WakerSlot<'a> {
     /// A `poll_*` call. Nothing says when its caller loses interest, so each direction keeps only
     /// the latest.
     Latest(Direction),
-    /// A future, which holds its key and [`leaves`](Readiness::leave) when it is dropped.
-    Own(&'a mut Option<usize>),
+    /// A future, which keeps the number it is given, and [removes](Readiness::remove_waiter) its
+    /// waker when it is dropped.
+    Own(&'a mut Option<u64>),
 }
 
-struct Waiter {
-    interest: Interest,
-    waker: Option<Waker>,
-}
-
+#[derive(Default)]
 struct Waiters {
     /// Indexed by `Direction`.
-    latest: [Waiter; 2],
-    own: Slab<Waiter>,
-    /// How many of them have a waker.
-    waiting: usize,
+    latest: [Option<Waker>; 2],
+    /// In order of arrival. A tree, unlike a slab, shrinks when a crowd has gone.
+    own: BTreeMap<u64, (Interest, Waker)>,
+    arrivals: u64,
 }
 
 pub(crate) struct Readiness {
@@ -116,22 +114,12 @@ pub(crate) struct Readiness {
 impl Readiness {
     pub(crate) fn new() -> Readiness {
         let state = Snapshot {
-            ready: Ready::EMPTY,
-            armed: 0,
             untried: u8::MAX,
-            events: 0,
+            ..Snapshot::unpack(0)
         };
-        let latest = [Direction::Read, Direction::Write].map(|direction| Waiter {
-            interest: direction.into(),
-            waker: None,
-        });
         Readiness {
             state: AtomicU64::new(state.pack()),
-            waiters: Mutex::new(Waiters {
-                latest,
-                own: Slab::new(),
-                waiting: 0,
-            }),
+            waiters: Mutex::default(),
         }
     }
 
@@ -150,28 +138,31 @@ impl Readiness {
         });
     }
 
-    /// Records that a call, made after `before` was read, found nothing to do for `interest`.
+    /// Records that a call for `interest`, made after `before` was read, disproved `ready`.
     #[inline]
-    pub(crate) fn clear(&self, before: Snapshot, interest: Interest) {
+    pub(crate) fn clear(&self, before: Snapshot, interest: Interest, ready: Ready) {
         // A closed end can open again, as when a FIFO gets a new writer, so it is cleared like the
         // rest. But if it has not, there will be no second edge, so the poller is asked afresh.
         let closed = Ready::READ_CLOSED | Ready::WRITE_CLOSED;
         self.update(|state| {
             if state.events == before.events {
-                if state.ready(interest).intersects(closed) {
+                if (state.ready & ready).intersects(closed) {
                     state.armed &= !interest.bits();
                 }
-                state.ready = state.ready - interest.satisfied_by();
+                state.ready = state.ready - ready;
                 state.untried &= !interest.bits();
             }
         });
     }
 
+    /// Makes calls wait for the first event.
+    pub(crate) fn assume_not_ready(&self) {
+        self.update(|state| state.untried = 0);
+    }
+
     /// Records that the poller is about to be armed for `interest` too, and returns the sum.
     pub(crate) fn arm(&self, interest: Interest) -> Interest {
-        self.update(|state| {
-            state.armed |= interest.bits();
-        });
+        self.update(|state| state.armed |= interest.bits());
         Interest::from_bits(self.snapshot().armed).map_or(interest, |armed| armed | interest)
     }
 
@@ -186,58 +177,42 @@ impl Readiness {
                 state.armed = 0;
             }
         });
-        let Waiters {
-            latest,
-            own,
-            waiting,
-        } = &mut *self.waiters.lock();
-        for waiter in latest.iter_mut().chain(own.iter_mut().map(|it| it.1)) {
-            if (disarmed || ready.intersects(waiter.interest.satisfied_by()))
-                && let Some(waker) = waiter.waker.take()
-            {
-                wakers.push(waker);
-                *waiting -= 1;
-            }
+        let ends = |interest: Interest| disarmed || ready.intersects(interest.satisfied_by());
+        let Waiters { latest, own, .. } = &mut *self.waiters.lock();
+        for direction in [Direction::Read, Direction::Write] {
+            wakers.extend(latest[direction as usize].take_if(|_| ends(direction.into())));
+        }
+        if !own.is_empty() {
+            let ended = own.extract_if(.., |_, (interest, _)| ends(*interest));
+            wakers.extend(ended.map(|(_, (_, waker))| waker));
         }
     }
 
-    /// Stores `waker`, after which the caller must take a new snapshot. Returns whether it is the
-    /// only waiter.
-    pub(crate) fn wait(&self, perch: Perch<'_>, interest: Interest, waker: &Waker) -> bool {
-        // Declared before the guard, so that the waker it ends up with is dropped after it.
-        let mut waker = Some(waker.clone());
-        let waiters = &mut *self.waiters.lock();
-        let waiter = match perch {
-            Perch::Latest(direction) => &mut waiters.latest[direction as usize],
-            Perch::Own(key) => {
-                let key = *key.get_or_insert_with(|| {
-                    let waker = None;
-                    waiters.own.insert(Waiter { interest, waker })
-                });
-                &mut waiters.own[key]
+    /// Stores `waker`, after which the caller must take a new snapshot.
+    pub(crate) fn add_waiter(&self, slot: WakerSlot<'_>, interest: Interest, waker: &Waker) {
+        let waker = waker.clone();
+        let mut waiters = self.waiters.lock();
+        let replaced = match slot {
+            WakerSlot::Latest(direction) => waiters.latest[direction as usize].replace(waker),
+            WakerSlot::Own(number) => {
+                waiters.arrivals += 1;
+                let number = *number.get_or_insert(waiters.arrivals);
+                waiters.own.insert(number, (interest, waker)).map(|it| it.1)
             }
         };
-        std::mem::swap(&mut waiter.waker, &mut waker);
-        waiters.waiting += usize::from(waker.is_none());
-        waiters.waiting == 1
+        drop((waiters, replaced));
+    }
+
+    pub(crate) fn remove_waiter(&self, number: u64) {
+        // The waker is dropped after the lock is released.
+        let _removed = self.waiters.lock().own.remove(&number);
     }
 
     /// Whether no task waits but the caller, which has stored a waker for `interest`. If an event
     /// has taken that since, the one that is left is another's.
     pub(crate) fn is_sole_waiter(&self, interest: Interest) -> bool {
-        self.waiters.lock().waiting <= 1 && self.snapshot().ready(interest).is_empty()
-    }
-
-    /// Removes the waiter that was given `key`.
-    pub(crate) fn leave(&self, key: usize) {
-        let mut waiters = self.waiters.lock();
-        let waiter = waiters.own.remove(key);
-        waiters.waiting -= usize::from(waiter.waker.is_some());
-        if waiters.own.is_empty() {
-            // An event walks every place that has been used, so forget a crowd that has gone.
-            waiters.own.clear();
-        }
-        drop(waiters);
-        drop(waiter);
+        let Waiters { latest, own, .. } = &*self.waiters.lock();
+        latest.iter().flatten().count() + own.len() <= 1
+            && self.snapshot().ready(interest).is_empty()
     }
 }

@@ -1,15 +1,15 @@
-//! One seat's timers, behind a lock that is nearly always taken by that seat's holder.
+//! One shard's timers, behind a lock that is nearly always taken by its seat's holder.
 //!
 //! **Firing against the owner.** Firing takes an entry out of the wheel, and its key may be given
 //! to another timer at once. The owner learns of it from `fired_until` alone: *a timer is in the
 //! wheel exactly while its deadline is later than `fired_until`*. That value only grows, and only
 //! under the lock. So an owner that finds its deadline reached needs no lock, which is the whole
 //! cost of a sleep that ends. An owner that does not must look again under the lock before it uses
-//! its key, or it would reset or cancel a stranger's timer.
+//! its key, or it would reset or cancel another timer.
 //!
-//! **Arming against the sleeper.** The seat's holder reads the earliest deadline, sets its alarm
-//! and records it in `alarm`, all under the lock. A timer armed before that is in the alarm. One
-//! armed after finds `alarm` later than its deadline, and brings it forward, also under the lock.
+//! **Arming against the sleeper.** The seat's holder reads the earliest deadline, plans its sleep
+//! and records the end in `wake_at`, all under the lock. A timer armed before that is in the plan.
+//! One armed after finds `wake_at` later than its deadline, and shortens the sleep under the lock.
 //! A miss would make the timer as late as the next unrelated wake-up, which may be never.
 
 use std::mem;
@@ -18,15 +18,16 @@ use std::task::Waker;
 use tendu_executor::sync::Mutex;
 use tendu_executor::sync::atomic::{AtomicU64, Ordering};
 
-use super::Tick;
-use super::wheel::{Key, Wheel};
+use super::wheel::Wheel;
+use crate::slab::Key;
+use crate::tick::Tick;
 
 /// A tick that is read without the lock. Relaxed: it publishes no other data.
-struct SharedTick(AtomicU64);
+struct AtomicTick(AtomicU64);
 
-impl SharedTick {
-    fn new(tick: Tick) -> SharedTick {
-        SharedTick(AtomicU64::new(tick.0))
+impl AtomicTick {
+    fn new(tick: Tick) -> AtomicTick {
+        AtomicTick(AtomicU64::new(tick.0))
     }
 
     #[inline]
@@ -43,23 +44,23 @@ impl SharedTick {
 pub(crate) struct Timers {
     /// `None` once closed.
     wheel: Mutex<Option<Wheel<Waker>>>,
-    fired_until: SharedTick,
-    /// A copy of the wheel's `next`, so that a turn with nothing due takes no lock.
-    next: SharedTick,
+    fired_until: AtomicTick,
+    /// A copy of the wheel's `next`, so that a poll with nothing due takes no lock.
+    next: AtomicTick,
     /// When the sleeping holder will wake, or `Tick::MIN` while it is awake.
-    alarm: SharedTick,
+    wake_at: AtomicTick,
 }
 
 /// Why a timer is not in the wheel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Gone {
+pub(crate) enum Absent {
     Due,
     Closed,
 }
 
-/// A timer's claim on an entry.
+/// Names a timer's entry. The key is valid only until the deadline is reached.
 #[derive(Clone, Copy)]
-pub(crate) struct Ticket {
+pub(crate) struct TimerId {
     pub(crate) deadline: Tick,
     pub(crate) key: Key,
 }
@@ -69,9 +70,9 @@ impl Timers {
     pub(crate) fn new() -> Timers {
         Timers {
             wheel: Mutex::new(Some(Wheel::new())),
-            fired_until: SharedTick::new(Tick::MIN),
-            next: SharedTick::new(Tick::NEVER),
-            alarm: SharedTick::new(Tick::MIN),
+            fired_until: AtomicTick::new(Tick::MIN),
+            next: AtomicTick::new(Tick::NEVER),
+            wake_at: AtomicTick::new(Tick::MIN),
         }
     }
 
@@ -92,19 +93,19 @@ impl Timers {
         &self,
         deadline: Tick,
         f: impl FnOnce(&mut Wheel<Waker>) -> R,
-    ) -> Result<R, Gone> {
+    ) -> Result<R, Absent> {
         let mut wheel = self.wheel.lock();
         if self.has_reached(deadline) {
-            return Err(Gone::Due);
+            return Err(Absent::Due);
         }
-        wheel.as_mut().map(f).ok_or(Gone::Closed)
+        wheel.as_mut().map(f).ok_or(Absent::Closed)
     }
 
     #[inline]
     fn scheduled(&self, wheel: &Wheel<Waker>, deadline: Tick, wake_by: impl FnOnce(Tick)) {
         self.next.set(wheel.next());
-        if deadline < self.alarm.get() {
-            self.alarm.set(deadline);
+        if deadline < self.wake_at.get() {
+            self.wake_at.set(deadline);
             wake_by(deadline);
         }
     }
@@ -116,7 +117,7 @@ impl Timers {
         deadline: Tick,
         waker: &Waker,
         wake_by: impl FnOnce(Tick),
-    ) -> Result<Key, Gone> {
+    ) -> Result<Key, Absent> {
         let mut waker = Some(waker.clone());
         self.while_pending(deadline, |wheel| {
             let key = wheel.insert(deadline, waker.take().expect("it is taken only here"));
@@ -127,8 +128,8 @@ impl Timers {
 
     /// Makes sure that the timer wakes `waker`.
     #[inline]
-    pub(crate) fn renew(&self, ticket: Ticket, waker: &Waker) -> Result<(), Gone> {
-        let Ticket { deadline, key } = ticket;
+    pub(crate) fn renew(&self, id: TimerId, waker: &Waker) -> Result<(), Absent> {
+        let TimerId { deadline, key } = id;
         if self.while_pending(deadline, |wheel| wheel.get_mut(key).will_wake(waker))? {
             return Ok(());
         }
@@ -141,15 +142,15 @@ impl Timers {
     #[inline]
     pub(crate) fn reset(
         &self,
-        ticket: Ticket,
+        id: TimerId,
         deadline: Tick,
         wake_by: impl FnOnce(Tick),
-    ) -> Result<Option<Waker>, Gone> {
-        self.while_pending(ticket.deadline, |wheel| {
+    ) -> Result<Option<Waker>, Absent> {
+        self.while_pending(id.deadline, |wheel| {
             if self.has_reached(deadline) {
-                return Some(self.remove(wheel, ticket.key));
+                return Some(self.remove(wheel, id.key));
             }
-            wheel.reschedule(ticket.key, deadline);
+            wheel.reschedule(id.key, deadline);
             self.scheduled(wheel, deadline, wake_by);
             None
         })
@@ -157,8 +158,8 @@ impl Timers {
 
     /// Takes a timer out, and returns its waker unless it had left already.
     #[inline]
-    pub(crate) fn cancel(&self, ticket: Ticket) -> Option<Waker> {
-        self.while_pending(ticket.deadline, |wheel| self.remove(wheel, ticket.key))
+    pub(crate) fn cancel(&self, id: TimerId) -> Option<Waker> {
+        self.while_pending(id.deadline, |wheel| self.remove(wheel, id.key))
             .ok()
     }
 
@@ -178,22 +179,17 @@ impl Timers {
         });
     }
 
-    /// Lets the seat's holder set its alarm for the earliest deadline. If `set_alarm` returns true,
-    /// the holder counts as asleep until [`unwatch`](Self::unwatch).
-    #[inline]
-    pub(crate) fn watch(&self, set_alarm: impl FnOnce(Tick) -> bool) -> bool {
+    /// Lets the seat's holder plan a sleep until the earliest deadline. It counts as asleep until
+    /// [`end_sleep`](Self::end_sleep).
+    pub(crate) fn begin_sleep<R>(&self, plan: impl FnOnce(Tick) -> R) -> R {
         let _wheel = self.wheel.lock();
-        let asleep = set_alarm(self.next());
-        if asleep {
-            self.alarm.set(self.next());
-        }
-        asleep
+        self.wake_at.set(self.next());
+        plan(self.next())
     }
 
     /// Needs no lock: a timer that misses it causes one needless wake-up at worst.
-    #[inline]
-    pub(crate) fn unwatch(&self) {
-        self.alarm.set(Tick::MIN);
+    pub(crate) fn end_sleep(&self) {
+        self.wake_at.set(Tick::MIN);
     }
 
     /// Takes every waker and refuses timers from now on.

@@ -1,0 +1,244 @@
+//! One seat's timers and descriptors, and the sleep of its holder.
+//!
+//! **One waiter.** Only the thread that holds the `events` lock waits on the poller. The seat's
+//! holder takes that lock before it announces a sleep, so no other thread can consume a wake or a
+//! timer's expiry that was meant for it. A thread that only polls does not queue for the lock:
+//! whoever has it sees the events.
+//!
+//! **Opening against a sleep.** The poller is opened for the first descriptor or the first timed
+//! sleep. Until then, or if the OS refuses, the holder sleeps on a condition variable. Whoever
+//! opens the poller unparks the holder afterwards, so a holder that found none looks again. A miss
+//! would leave a descriptor in a poller that nobody waits on, which is a hang.
+//!
+//! **Closing** sets `closed`, unparks, waits for the `events` lock, and drops the poller. A holder
+//! that has consumed that unpark sees `closed`, and does not go back to sleep. Others keep the
+//! poller only for one call, so its descriptors close however many timers and sockets are left.
+//!
+//! Locks are taken in this order: a source's registration; `events`; the registry or the timers;
+//! and last a source's waiters, the clock, the parker or `poller`.
+
+mod park;
+pub(crate) mod readiness;
+mod registry;
+pub(crate) mod timers;
+mod wheel;
+
+use std::io;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+use tendu_executor::sync::Mutex;
+use tendu_executor::sync::atomic::{AtomicBool, Ordering};
+
+use self::park::Parker;
+use self::registry::Registry;
+use self::timers::Timers;
+use crate::clock::Clock;
+use crate::sys::{Events, Poller, PollerFactory};
+use crate::tick::Tick;
+
+pub(crate) struct Shard {
+    pub(crate) timers: Timers,
+    pub(crate) sources: Registry,
+    pub(crate) clock: Arc<Clock>,
+    /// The only field that other workers write in the ordinary course.
+    parker: CachePadded<Parker>,
+    poller: Mutex<PollerState>,
+    events: Mutex<Events>,
+    closed: AtomicBool,
+}
+
+/// No user code runs while a shard is being changed, so a caught panic leaves it whole.
+impl RefUnwindSafe for Shard {}
+
+enum PollerState {
+    Unopened(PollerFactory),
+    Open(Arc<Poller>),
+    /// The shard has closed, or is not allowed a poller.
+    Never,
+}
+
+impl Shard {
+    /// Without a `factory` the shard serves only timers.
+    pub(crate) fn new(factory: Option<PollerFactory>, clock: Arc<Clock>) -> Shard {
+        Shard {
+            timers: Timers::new(),
+            sources: Registry::new(),
+            clock,
+            parker: CachePadded::default(),
+            poller: Mutex::new(factory.map_or(PollerState::Never, PollerState::Unopened)),
+            events: Mutex::default(),
+            closed: AtomicBool::new(false),
+        }
+    }
+
+    pub(crate) fn poller(&self) -> Option<Arc<Poller>> {
+        match &*self.poller.lock() {
+            PollerState::Open(poller) => Some(poller.clone()),
+            _ => None,
+        }
+    }
+
+    /// The poller, which is opened if need be. After a refusal, the next call asks the OS again.
+    pub(crate) fn open_poller(&self) -> io::Result<Arc<Poller>> {
+        let mut state = self.poller.lock();
+        let poller = match &*state {
+            PollerState::Open(poller) => return Ok(poller.clone()),
+            PollerState::Unopened(factory) => Arc::new(factory.open()?),
+            PollerState::Never => return Err(shut_down()),
+        };
+        *state = PollerState::Open(poller.clone());
+        drop(state);
+        self.unpark();
+        Ok(poller)
+    }
+
+    /// Relaxed: the timers and the registry each keep the answer that counts under their lock, and
+    /// they close later, so whoever was refused by them sees this too.
+    #[inline]
+    pub(crate) fn is_closed(&self) -> bool {
+        self.closed.load(Ordering::Relaxed)
+    }
+
+    /// Whether some thread drives this shard for as long as it is open. Nobody drives that of a
+    /// current-thread runtime between calls of `block_on`, and only those have a pausable clock.
+    #[inline]
+    pub(crate) fn is_always_driven(&self) -> bool {
+        !self.clock.is_pausable()
+    }
+
+    pub(crate) fn is_parked(&self) -> bool {
+        self.parker.is_parked()
+    }
+
+    /// Collects what is due or ready, without waiting.
+    pub(crate) fn poll(&self, wakers: &mut Vec<Waker>) {
+        self.fire_due(wakers);
+        if !self.sources.is_empty()
+            && let Some(mut events) = self.events.try_lock()
+        {
+            self.poll_sources(&mut events, wakers);
+        }
+    }
+
+    /// Sleeps until something is due or ready, or until [`unpark`](Self::unpark), and collects it.
+    pub(crate) fn park(&self, wakers: &mut Vec<Waker>) {
+        let events = &mut *self.events.lock();
+        if self.is_closed() || self.clock.is_paused() && self.auto_advance(events, wakers) {
+            return;
+        }
+        // The OS lets a timeout run some 50 µs over, and a poller's own timer not at all.
+        let timed = self.timers.next() != Tick::NEVER && !self.clock.is_paused();
+        let poller = match timed {
+            true => self.open_poller().ok(),
+            false => self.poller(),
+        };
+        let timeout = match self.parker.begin(poller.is_some()) {
+            true => (self.timers).begin_sleep(|next| self.plan_sleep(poller.as_deref(), next)),
+            false => Some(Duration::ZERO),
+        };
+        let sleeps = timeout != Some(Duration::ZERO);
+        match &poller {
+            Some(poller) if sleeps || !self.sources.is_empty() => poller.wait(events, timeout),
+            None if sleeps => self.parker.wait(timeout),
+            _ => {}
+        }
+        self.timers.end_sleep();
+        self.parker.end();
+
+        self.fire_due(wakers);
+        if let Some(poller) = &poller {
+            self.sources.dispatch(poller, events, wakers);
+        }
+    }
+
+    /// The timeout of a sleep that must end by `next`. It is `None` if nothing is due, or if the
+    /// poller's timer has been set for it.
+    fn plan_sleep(&self, poller: Option<&Poller>, next: Tick) -> Option<Duration> {
+        match self.clock.to_real(next) {
+            _ if next == Tick::NEVER => None,
+            Some(at) if poller.is_some_and(|poller| poller.wake_by(at)) => None,
+            Some(at) => Some(at.since(Tick::real_now())),
+            None if self.clock.is_held() => None,
+            // The clock is paused, and the timer was armed after `auto_advance` looked.
+            None => Some(Duration::ZERO),
+        }
+    }
+
+    /// On a paused clock, finds something to run without sleeping: a ready descriptor, or else the
+    /// next timer. Returns true if the caller has work to look for.
+    #[cold]
+    fn auto_advance(&self, events: &mut Events, wakers: &mut Vec<Waker>) -> bool {
+        let before = wakers.len();
+        // A job wakes its joiner before it stops holding the clock. So the hold is read first: if
+        // it is gone, the unpark of that wake, and whatever the job wrote to a socket, are seen.
+        let held = self.clock.is_held();
+        self.fire_due(wakers);
+        self.poll_sources(events, wakers);
+        if self.parker.end() {
+            return true;
+        }
+        // The wheel may name the deadline of a timer that was cancelled, so this can take rounds.
+        while !held && wakers.len() == before && self.clock.jump_to(self.timers.next()) {
+            self.fire_due(wakers);
+        }
+        wakers.len() > before
+    }
+
+    fn fire_due(&self, wakers: &mut Vec<Waker>) {
+        let next = self.timers.next();
+        if next != Tick::NEVER
+            && let now = self.clock.now()
+            && next <= now
+        {
+            self.timers.fire(now, wakers);
+        }
+    }
+
+    fn poll_sources(&self, events: &mut Events, wakers: &mut Vec<Waker>) {
+        if !self.sources.is_empty()
+            && let Some(poller) = self.poller()
+        {
+            poller.wait(events, Some(Duration::ZERO));
+            self.sources.dispatch(&poller, events, wakers);
+        }
+    }
+
+    pub(crate) fn unpark(&self) {
+        if self.parker.notify()
+            && let Some(poller) = self.poller()
+        {
+            poller.wake();
+        }
+    }
+
+    /// Makes the sleeping holder wake by `deadline`, if possible without waking it now. Called
+    /// under the timers' lock.
+    #[cold]
+    pub(crate) fn wake_by(&self, deadline: Tick) {
+        let plan = self.clock.to_real(deadline).zip(self.poller());
+        if !plan.is_some_and(|(at, poller)| poller.wake_by(at)) {
+            self.unpark();
+        }
+    }
+
+    /// Ends every wait on this shard, refuses new ones, and closes the poller.
+    pub(crate) fn close(&self, wakers: &mut Vec<Waker>) {
+        self.closed.store(true, Ordering::Relaxed);
+        self.unpark();
+        let _events = self.events.lock();
+        *self.poller.lock() = PollerState::Never;
+        self.timers.close(wakers);
+        self.sources.close(wakers);
+    }
+}
+
+pub(crate) fn shut_down() -> io::Error {
+    io::Error::other("cannot do I/O in a Tendu runtime that has shut down")
+}
+
+#[cfg(all(test, not(tendu_loom)))]
+pub(crate) mod tests;
