@@ -5,6 +5,7 @@
 
 use std::fmt;
 use std::io::{self, IoSlice};
+use std::os::fd::RawFd;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -31,12 +32,17 @@ where
 
     async fn accept(&mut self) -> io::Result<(Self::Io, L::Addr)> {
         let (io, peer) = self.listener.accept().await?;
-        let handshake = Box::pin((self.begin)(io));
-        Ok((Handshaking(State::Opening(handshake)), peer))
+        let socket = L::tcp_socket(&io);
+        let state = State::Opening(Box::pin((self.begin)(io)));
+        Ok((Handshaking { state, socket }, peer))
     }
 
     fn local_addr(&self) -> io::Result<L::Addr> {
         self.listener.local_addr()
+    }
+
+    fn tcp_socket(io: &Self::Io) -> Option<RawFd> {
+        io.socket
     }
 }
 
@@ -48,7 +54,10 @@ impl<L: fmt::Debug, F> fmt::Debug for WithHandshake<L, F> {
 }
 
 /// A connection from [`WithHandshake`]. Its first read or write completes the handshake.
-pub struct Handshaking<Io>(State<Io>);
+pub struct Handshaking<Io> {
+    state: State<Io>,
+    socket: Option<RawFd>,
+}
 
 enum State<Io> {
     Opening(BoxFuture<'static, io::Result<Io>>),
@@ -58,17 +67,17 @@ enum State<Io> {
 
 impl<Io: Unpin> Handshaking<Io> {
     fn poll_open(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Pin<&mut Io>>> {
-        if let State::Opening(handshake) = &mut self.0 {
+        if let State::Opening(handshake) = &mut self.state {
             let outcome = ready!(handshake.as_mut().poll(cx));
-            self.0 = State::Failed;
-            self.0 = State::Open(outcome?);
+            self.state = State::Failed;
+            self.state = State::Open(outcome?);
         }
         let failed = || io::Error::new(io::ErrorKind::NotConnected, "the handshake failed");
         Poll::Ready(self.if_open().ok_or_else(failed))
     }
 
     fn if_open(&mut self) -> Option<Pin<&mut Io>> {
-        match &mut self.0 {
+        match &mut self.state {
             State::Open(io) => Some(Pin::new(io)),
             State::Opening(_) | State::Failed => None,
         }
@@ -104,7 +113,7 @@ impl<Io: AsyncWrite + Unpin> AsyncWrite for Handshaking<Io> {
     }
 
     fn is_write_vectored(&self) -> bool {
-        matches!(&self.0, State::Open(io) if io.is_write_vectored())
+        matches!(&self.state, State::Open(io) if io.is_write_vectored())
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -1,6 +1,8 @@
 //! Where connections come from, and what is done when taking one fails.
 
+use std::any::Any;
 use std::io::{self, ErrorKind};
+use std::os::fd::{AsRawFd, RawFd};
 use std::time::Duration;
 use std::{fmt, net};
 
@@ -43,6 +45,12 @@ pub trait Listener: Send + 'static {
     ///
     /// The OS does not give it.
     fn local_addr(&self) -> io::Result<Self::Addr>;
+
+    /// The TCP socket under a connection, by which the server sees that a slow client is reading.
+    #[doc(hidden)]
+    fn tcp_socket(io: &Self::Io) -> Option<RawFd> {
+        <dyn Any>::downcast_ref(io).map(TcpStream::as_raw_fd)
+    }
 }
 
 /// Connections have `TCP_NODELAY` set, since hyper gathers its own writes, and a small one that
@@ -128,6 +136,10 @@ impl<L: Listener, F: FnMut(&mut L::Io) + Send + 'static> Listener for TapIo<L, F
     fn local_addr(&self) -> io::Result<L::Addr> {
         self.listener.local_addr()
     }
+
+    fn tcp_socket(io: &L::Io) -> Option<RawFd> {
+        L::tcp_socket(io)
+    }
 }
 
 impl<L: fmt::Debug, F> fmt::Debug for TapIo<L, F> {
@@ -137,12 +149,12 @@ impl<L: fmt::Debug, F> fmt::Debug for TapIo<L, F> {
 }
 
 /// A listener that outlasts every error which can pass.
-pub(super) struct Patient<L> {
+pub(super) struct Retrying<L> {
     listener: L,
     warned: Option<Instant>,
 }
 
-impl<L: Listener> Patient<L> {
+impl<L: Listener> Retrying<L> {
     pub(super) fn new(listener: L) -> Self {
         Self {
             listener,

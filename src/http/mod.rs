@@ -2,7 +2,7 @@
 //!
 //! [`serve`] runs an axum `Router`, or any tower service, over HTTP/1 and HTTP/2. Handlers are
 //! ordinary Tendu tasks, so one that blocks its thread delays no other connection, and its stall
-//! report names the request. [`Executor`] and [`Timer`] are for using hyper directly.
+//! report names the route. [`Executor`] and [`Timer`] are for using hyper directly.
 //!
 //! ```
 //! use axum::{Router, routing::get};
@@ -16,20 +16,27 @@
 //! # std::io::Result::Ok(()) }).unwrap();
 //! ```
 
-// `serve` accepts from a `listener`, and starts a task for each `connection`. That task is entered
-// in the `roll`, through which shutdown reaches it, and so is each `request` that it reads.
+// `serve` accepts from a `listener`, and starts a task for each `connection`. Shutdown reaches that
+// task, and each `request` that it reads, through the `registry`. The `transport` and the requests
+// record the connection's `activity`, by which the `client_timer` gives up on a client.
+mod abandoned;
+mod activity;
+mod client_timer;
 mod connection;
 mod handshake;
 mod listener;
+mod registry;
 mod request;
-mod roll;
+mod router;
 mod rt;
 mod serve;
 mod service;
+mod transport;
 
+pub use abandoned::Abandoned;
 pub use handshake::{Handshaking, WithHandshake};
 pub use listener::{Listener, ListenerExt, TapIo};
-pub use roll::Abandoned;
+pub use router::{RouterLayer, RouterService};
 pub use rt::{Executor, Timer};
 pub use serve::{Serve, serve};
 pub use service::{HttpService, IntoService, PerConnection, Shared};

@@ -1,7 +1,7 @@
 //! The server: its settings, its loop of accepts, and its shutdown.
 //!
-//! Shutdown is close, then drain: the listener is dropped, every connection on the roll is told to
-//! finish, and those that are still on it at the deadline are told to quit.
+//! Shutdown is close, then drain: the listener is dropped, every connection is told to finish its
+//! requests, and those that are still open at the deadline are closed.
 
 use std::future::pending;
 use std::marker::PhantomData;
@@ -16,11 +16,12 @@ use hyper_util::server::conn::auto;
 use tendu_executor::Scheduler;
 use tokio::sync::Semaphore;
 
-use super::connection::{self, Counted};
-use super::listener::Patient;
-use super::roll::{Order, Roll};
-use super::service::build_routes;
-use super::{Executor, IntoService, Listener, Timer};
+use super::activity::Activity;
+use super::connection::{self, Settings};
+use super::listener::Retrying;
+use super::registry::{Phase, Registry};
+use super::transport::Transport;
+use super::{Executor, IntoService, Listener, Timer, router};
 use crate::runtime::default_scheduler;
 use crate::time::timeout;
 
@@ -29,6 +30,8 @@ const HEADER_READ_TIMEOUT: Duration = Duration::from_secs(30);
 /// HTTP/2 has no such timeout. A silent client is pinged after this long, and dropped unless it
 /// answers within as long again.
 const PING_AFTER: Duration = Duration::from_secs(30);
+/// How long a client may leave a response unread, or pause in a request's body. As for the head.
+const PROGRESS_TIMEOUT: Duration = Duration::from_secs(30);
 /// Under the 30 seconds after which Kubernetes kills a process, so that the report gets out.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(25);
 
@@ -36,7 +39,7 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(25);
 ///
 /// `service` is an axum `Router`, or [any other](IntoService) tower service. Each connection, and
 /// each HTTP/2 stream, is a task on the current runtime. A handler that blocks delays no other such
-/// task, and its stall report names the request's method and path. One that panics ends only its
+/// task, and its stall report [names the route](super::RouterLayer). One that panics ends only its
 /// own.
 ///
 /// ```
@@ -74,13 +77,13 @@ where
     L: Listener,
     S: IntoService<L::Addr, Kind>,
 {
-    build_routes(&mut service);
-    let mut settings = auto::Builder::new(Executor);
-    settings
+    router::prepare(&mut service);
+    let mut hyper = auto::Builder::new(Executor);
+    hyper
         .http1()
         .timer(Timer)
         .header_read_timeout(HEADER_READ_TIMEOUT);
-    settings
+    hyper
         .http2()
         .timer(Timer)
         .keep_alive_interval(PING_AFTER)
@@ -91,7 +94,11 @@ where
         accepting: Accepting {
             listener,
             service,
-            settings,
+            settings: Settings {
+                hyper,
+                send_timeout: PROGRESS_TIMEOUT,
+                request_body_timeout: PROGRESS_TIMEOUT,
+            },
             max_connections: Semaphore::MAX_PERMITS,
             location: Location::caller(),
         },
@@ -136,6 +143,37 @@ impl<L: Listener, S, Kind> Serve<L, S, Kind> {
         self
     }
 
+    /// Sets how long a client may read nothing of a response before its connection is closed. The
+    /// default is 30 seconds, and `Duration::MAX` waits for ever.
+    ///
+    /// The time starts again whenever the client reads. An upgraded connection has no such limit.
+    /// An HTTP/2 client that reads its socket but not one of its streams is closed only once all
+    /// its other requests are held up too.
+    ///
+    /// # Panics
+    ///
+    /// If `duration` is zero.
+    #[track_caller]
+    pub fn send_timeout(mut self, duration: Duration) -> Self {
+        self.accepting.settings.send_timeout = nonzero("send_timeout", duration);
+        self
+    }
+
+    /// Sets how long a handler waits for the next piece of a request's body before it gets an
+    /// error. The default is 30 seconds, and `Duration::MAX` waits for ever.
+    ///
+    /// It applies [in an axum router](super::RouterLayer). An HTTP/2 body of undeclared length, such
+    /// as a gRPC stream, has no such limit.
+    ///
+    /// # Panics
+    ///
+    /// If `duration` is zero.
+    #[track_caller]
+    pub fn request_body_timeout(mut self, duration: Duration) -> Self {
+        self.accepting.settings.request_body_timeout = nonzero("request_body_timeout", duration);
+        self
+    }
+
     /// Accepts no connection while `max` are open, idle and upgraded ones included. Further
     /// clients wait in the listener's backlog. By default only the OS sets a limit.
     ///
@@ -169,7 +207,7 @@ impl<L: Listener, S, Kind> Serve<L, S, Kind> {
     /// # });
     /// ```
     pub fn configure(mut self, change: impl FnOnce(&mut auto::Builder<Executor>)) -> Self {
-        change(&mut self.accepting.settings);
+        change(&mut self.accepting.settings.hyper);
         self
     }
 
@@ -183,6 +221,15 @@ impl<L: Listener, S, Kind> Serve<L, S, Kind> {
     }
 }
 
+#[track_caller]
+fn nonzero(setting: &str, duration: Duration) -> Duration {
+    assert!(
+        !duration.is_zero(),
+        "`{setting}` is 0, so any wait for a client would fail; `Duration::MAX` turns it off"
+    );
+    duration
+}
+
 impl<L, S, Kind: 'static> IntoFuture for Serve<L, S, Kind>
 where
     L: Listener,
@@ -193,13 +240,13 @@ where
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
-            let roll = Arc::<Roll>::default();
-            let failure = match select(self.signal, pin!(self.accepting.run(&roll))).await {
+            let registry = Arc::<Registry>::default();
+            let failure = match select(self.signal, pin!(self.accepting.run(&registry))).await {
                 Either::Left(_) => None,
                 Either::Right((error, _)) => Some(error),
             };
-            _ = timeout(self.shutdown_timeout, roll.emptied()).await;
-            match (failure, roll.abandon()) {
+            _ = timeout(self.shutdown_timeout, registry.emptied()).await;
+            match (failure, registry.abandon()) {
                 (Some(error), _) => Err(error),
                 (None, Some(left)) => Err(io::Error::new(io::ErrorKind::TimedOut, left)),
                 (None, None) => Ok(()),
@@ -221,7 +268,7 @@ impl<L: fmt::Debug, S, Kind> fmt::Debug for Serve<L, S, Kind> {
 struct Accepting<L, S> {
     listener: L,
     service: S,
-    settings: auto::Builder<Executor>,
+    settings: Settings,
     max_connections: usize,
     /// The call of `serve`, which reports show as the place where the tasks were spawned.
     location: &'static Location<'static>,
@@ -230,35 +277,40 @@ struct Accepting<L, S> {
 impl<L: Listener, S> Accepting<L, S> {
     /// Accepts until the listener fails for good. However it ends, the listener is closed and then
     /// the connections are told to finish.
-    async fn run<Kind: 'static>(self, roll: &Arc<Roll>) -> io::Error
+    async fn run<Kind: 'static>(self, registry: &Arc<Registry>) -> io::Error
     where
         S: IntoService<L::Addr, Kind>,
     {
-        let _finish = FinishOnDrop(roll);
-        let mut listener = Patient::new(self.listener);
+        let _drain = DrainOnDrop(registry);
+        let mut listener = Retrying::new(self.listener);
         let settings = Arc::new(self.settings);
-        let places = Arc::new(Semaphore::new(self.max_connections));
+        let permits = Arc::new(Semaphore::new(self.max_connections));
         let name = Some(Arc::from("http connection"));
         loop {
-            let place = places.clone().acquire_owned().await;
-            let place = place.expect("the semaphore is never closed");
+            let permit = permits.clone().acquire_owned().await;
+            let permit = permit.expect("the semaphore is never closed");
             let (io, peer) = match listener.accept().await {
                 Ok(accepted) => accepted,
                 Err(error) => return error,
             };
             let service = self.service.clone();
             let service = async move { service.into_service(peer).await };
-            let io = Counted::new(io, place);
-            let task = Box::pin(connection::run(settings.clone(), roll.enrol(), io, service));
+            let activity = Arc::new(Activity {
+                socket: L::tcp_socket(&io),
+                ..Activity::default()
+            });
+            let io = Transport::new(io, activity.clone(), permit);
+            let connection = registry.register(activity);
+            let task = Box::pin(connection::run(settings.clone(), connection, io, service));
             Scheduler::spawn_on_current(task, name.clone(), self.location, default_scheduler);
         }
     }
 }
 
-struct FinishOnDrop<'a>(&'a Roll);
+struct DrainOnDrop<'a>(&'a Registry);
 
-impl Drop for FinishOnDrop<'_> {
+impl Drop for DrainOnDrop<'_> {
     fn drop(&mut self) {
-        self.0.order(Order::Finish);
+        self.0.advance_to(Phase::Draining);
     }
 }

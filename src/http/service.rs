@@ -3,12 +3,8 @@
 //! Both are tower services, of requests and of addresses, so their two impls would overlap. The
 //! parameter `Kind` tells them apart, and the compiler infers it.
 
-use std::any::Any;
 use std::future::poll_fn;
-use std::mem;
 
-use axum::Router;
-use axum::routing::MethodRouter;
 use hyper::body::{Body, Incoming};
 use hyper::{Request, Response};
 use tower_service::Service;
@@ -105,16 +101,4 @@ where
 {
     poll_fn(|cx| service.poll_ready(cx).map_err(Into::into)).await?;
     service.call(input).await.map_err(Into::into)
-}
-
-/// Has an axum router build its routes now.
-///
-/// Until it has been given a state, a router applies its layers afresh for each request. That is
-/// slow, and a layer that counts, such as a concurrency limit, would start from zero every time.
-pub(super) fn build_routes(service: &mut dyn Any) {
-    if let Some(router) = service.downcast_mut::<Router>() {
-        *router = mem::take(router).with_state(());
-    } else if let Some(router) = service.downcast_mut::<MethodRouter>() {
-        *router = mem::take(router).with_state(());
-    }
 }

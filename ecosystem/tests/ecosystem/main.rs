@@ -13,5 +13,6 @@ mod needing_tokio;
 mod postgresql;
 mod serving;
 mod shutdown;
+mod slow_clients;
 mod tokio_traits;
 mod web_service;

@@ -146,7 +146,7 @@ fn a_blocked_handler_or_body_delays_no_other_and_is_reported_by_request() {
     for version in VERSIONS {
         for in_body in [false, true] {
             let (name, file) = stall_of(version, in_body);
-            assert_eq!(name, "PUT /block/7");
+            assert_eq!(name, "PUT /block/{id}");
             // A connection's task is put down to the call of `serve`.
             assert!(version == Version::HTTP_2 || file.ends_with("support.rs"));
         }

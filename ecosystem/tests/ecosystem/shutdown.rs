@@ -2,15 +2,19 @@
 
 use std::convert::Infallible;
 use std::io::ErrorKind;
+use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use axum::body::Body;
 use axum::http::Version;
-use axum::routing::get;
+use axum::routing::{any, get};
 use futures::StreamExt;
 use http_body_util::BodyExt;
-use tendu::http::{Abandoned, serve};
+use tendu::http::{Abandoned, IntoService, RouterLayer, serve};
 use tendu::net::TcpStream;
+use tokio::sync::Semaphore;
 
 use crate::common::run;
 use crate::support::*;
@@ -149,4 +153,56 @@ fn a_server_at_its_cap_still_shuts_down_and_a_panic_holds_nothing_up() {
         stop.raise();
         server.await.unwrap().unwrap();
     });
+}
+
+/// The names of the requests that `service`, made from a router, leaves unanswered.
+fn names_under<S, Kind: 'static>(make: fn(Router) -> S) -> Vec<String>
+where
+    S: IntoService<SocketAddr, Kind>,
+{
+    run(1, async move {
+        let ((listener, address), stop) = (listen().await, Flag::default());
+        let entered = Arc::new(Semaphore::new(0));
+        let counter = entered.clone();
+        let handler = any(async move || {
+            counter.add_permits(1);
+            std::future::pending::<()>().await;
+        });
+        let inner = Router::new().route("/reset/{token}", handler.clone());
+        let app = Router::new().nest("/v1", inner).fallback(handler);
+        let server = serve(listener, make(app)).with_graceful_shutdown(stop.raised());
+        let server = tendu::spawn(server.shutdown_timeout(Duration::ZERO).into_future());
+
+        let (mut client, mut open) = (Client::connect(address, Version::HTTP_2).await, Vec::new());
+        for method in ["GET", "SECRET"] {
+            for path in ["/v1/reset/SECRET?SECRET", "/SECRET"] {
+                open.push(client.begin(request(method, path, "")).await);
+            }
+        }
+        drop(entered.acquire_many(4).await);
+        stop.raise();
+        let error = server.await.unwrap().unwrap_err();
+        assert!(!format!("{error} {error:?}").contains("SECRET"));
+        error.downcast::<Abandoned>().unwrap().requests().to_vec()
+    })
+}
+
+#[test]
+fn a_request_is_named_by_nothing_that_its_client_chose() {
+    let routes = [
+        "GET *",
+        "GET /v1/reset/{token}",
+        "OTHER *",
+        "OTHER /v1/reset/{token}",
+    ];
+    assert_eq!(names_under(|app| app), routes);
+    assert_eq!(names_under(Router::into_make_service), routes);
+    let hidden = Router::into_make_service_with_connect_info::<SocketAddr>;
+    assert_eq!(
+        names_under(hidden),
+        ["GET *", "GET *", "OTHER *", "OTHER *"]
+    );
+    let layered =
+        |app: Router| (app.layer(RouterLayer)).into_make_service_with_connect_info::<SocketAddr>();
+    assert_eq!(names_under(layered), routes);
 }

@@ -1,0 +1,48 @@
+//! What moves on one connection. Its transport and its responses write this, and its task reads it
+//! to time out a client. It decides only when to look again, so relaxed orderings do.
+
+use std::os::fd::RawFd;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+
+use futures::task::AtomicWaker;
+
+#[derive(Default)]
+pub(super) struct Activity {
+    /// The connection's task.
+    pub(super) task: AtomicWaker,
+    /// The TCP socket under the connection, if it has one.
+    pub(super) socket: Option<RawFd>,
+    /// Counts reads that have returned.
+    pub(super) reads: AtomicU64,
+    /// Counts steps in sending responses. Answers to pings are not among them.
+    pub(super) sends: AtomicU64,
+    /// Whether the last write, flush or close had to wait.
+    pub(super) write_blocked: AtomicBool,
+    /// The pieces of responses that hyper has taken and not yet written.
+    pub(super) unsent_chunks: AtomicUsize,
+    /// Whether an HTTP/2 stream has been upgraded. hyper does not say when such a stream ends.
+    pub(super) has_tunnel: AtomicBool,
+}
+
+impl Activity {
+    /// The bytes in the socket that the client has not acknowledged, or 0 if that is not known.
+    ///
+    /// A full socket becomes writable only when a third of it, which can be megabytes, has drained.
+    /// This shows that a slow client is reading long before then.
+    pub(super) fn unacknowledged(&self) -> usize {
+        self.socket.map_or(0, send_queue_length)
+    }
+}
+
+#[cfg(all(target_os = "linux", not(tendu_portable)))]
+fn send_queue_length(socket: RawFd) -> usize {
+    let mut length: libc::c_int = 0;
+    // SAFETY: whatever the descriptor is, this request only writes one `int`, or fails.
+    unsafe { libc::ioctl(socket, libc::TIOCOUTQ, &raw mut length) };
+    length as usize
+}
+
+#[cfg(not(all(target_os = "linux", not(tendu_portable))))]
+fn send_queue_length(_socket: RawFd) -> usize {
+    0
+}
