@@ -17,8 +17,9 @@
 //! ```
 //!
 //! Most items are Tendu's own, so one program can use both names for them. This crate adds
-//! [Tokio's I/O traits and helpers](io), and wraps the parts of [`runtime`] and [`signal`] where
-//! Tendu's behaviour is not Tokio's. It accepts all of Tokio's cargo features, and needs none.
+//! [Tokio's I/O traits and helpers](io), and wraps the parts of [`runtime`], [`signal`] and
+//! [`time`] where Tendu's behaviour is not Tokio's. It accepts all of Tokio's cargo features, and
+//! needs none.
 
 #[cfg(tokio_unstable)]
 compile_error!(
@@ -29,10 +30,11 @@ compile_error!(
 pub mod io;
 pub mod runtime;
 pub mod signal;
+pub mod time;
 
 #[doc(inline)]
 pub use tendu::__private::{tokio_main as main, tokio_test as test};
-pub use tendu::{fs, net, process, spawn, sync, time};
+pub use tendu::{fs, net, process, spawn, sync};
 pub use tendu::{join, pin, select, task_local, try_join};
 
 /// Tasks, task groups and task-local values.

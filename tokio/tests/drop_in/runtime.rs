@@ -1,0 +1,56 @@
+//! The wrapped runtime types, and using both crates' names in one program.
+
+use std::future::pending;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::time::Duration;
+
+use tokio::runtime::{Builder, Handle, Runtime, RuntimeMetrics};
+
+use crate::common::watchdog;
+
+#[test]
+fn metrics_are_live_and_tendus_stay_a_snapshot() {
+    let runtime = Builder::new_current_thread().build().unwrap();
+    let live = runtime.metrics();
+    let snapshot = tendu::runtime::Runtime::metrics(&runtime);
+    let _task = runtime.spawn(pending::<()>());
+    assert_eq!((live.num_alive_tasks(), snapshot.num_alive_tasks()), (1, 0));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 3)]
+async fn both_names_reach_one_runtime() {
+    let ours: tendu::task::JoinHandle<_> =
+        tokio::spawn(async { tendu::runtime::Handle::current() });
+    let handle = Handle::from(ours.await.unwrap());
+    assert_eq!(handle.metrics().num_workers(), 3);
+
+    let mut set: tokio::task::JoinSet<_> = tendu::task::JoinSet::new();
+    set.spawn_on(async { 1 }, &handle);
+    assert_eq!(set.join_all().await, [1]);
+}
+
+#[test]
+fn a_task_is_known_by_the_callers_line() {
+    let runtime = Builder::new_current_thread().build().unwrap();
+    let (_task, line) = (runtime.spawn(pending::<()>()), line!());
+    runtime.block_on(tokio::task::yield_now());
+    let dump = runtime.handle().dump().to_string();
+    assert!(dump.contains(&format!("{}:{line}:", file!())), "{dump}");
+}
+
+#[test]
+fn the_wrappers_cross_threads_and_unwinding() {
+    fn shared<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe>() {}
+    shared::<(Runtime, Handle, RuntimeMetrics)>();
+}
+
+#[test]
+fn a_paused_clock_advances_to_the_longest_wait() {
+    #[tokio::main(flavor = "current_thread", start_paused = true)]
+    async fn wait() {
+        tokio::time::sleep(Duration::MAX).await;
+        let never = tokio::time::timeout(Duration::MAX, pending::<()>());
+        never.await.unwrap_err();
+    }
+    watchdog(wait);
+}
