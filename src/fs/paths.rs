@@ -1,29 +1,51 @@
 //! The calls that take a path. Each is one job on the pool.
 
 use std::fs::{self, Metadata, Permissions};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use super::sys;
-use crate::task::{spawn_abandonable, spawn_blocking};
+use futures::AsyncWriteExt;
 
-/// Runs a call that shutdown need not wait for.
+use super::File;
+use super::changes::{self, Target};
+use crate::task::spawn_abandonable;
+
+/// Runs a call that shutdown need not wait for. If it is cancelled before it begins, it is not made.
 pub(super) async fn look_up<R: Send + 'static>(
     path: impl AsRef<Path>,
-    call: impl FnOnce(PathBuf) -> io::Result<R> + Send + 'static,
+    call: impl FnOnce(&Path) -> io::Result<R> + Send + 'static,
 ) -> io::Result<R> {
-    let path = path.as_ref().to_owned();
-    spawn_abandonable(move || call(path)).await?
+    struct AbortOnDrop<R>(crate::task::JoinHandle<R>);
+    impl<R> Drop for AbortOnDrop<R> {
+        fn drop(&mut self) {
+            self.0.abort();
+        }
+    }
+
+    let target = Target::Path(path.as_ref().to_owned());
+    changes::settled(&target).await?;
+    let mut job = AbortOnDrop(spawn_abandonable(move || call(&target.paths()[0])));
+    (&mut job.0).await?
 }
 
-/// Runs a call that must end once it is accepted.
+/// Runs a call that changes what is at `path`.
 pub(super) async fn change<R: Send + 'static>(
     path: impl AsRef<Path>,
-    call: impl FnOnce(PathBuf) -> io::Result<R> + Send + 'static,
+    call: impl FnOnce(&Path) -> io::Result<R> + Send + 'static,
 ) -> io::Result<R> {
-    let path = path.as_ref().to_owned();
-    spawn_blocking(move || call(path)).await?
+    let target = Target::Path(path.as_ref().to_owned());
+    changes::make(target, move |target| call(&target.paths()[0])).await
+}
+
+/// Runs a call that changes what is at one or both of two paths.
+async fn change_two<R: Send + 'static>(
+    from: impl AsRef<Path>,
+    to: impl AsRef<Path>,
+    call: fn(&Path, &Path) -> io::Result<R>,
+) -> io::Result<R> {
+    let target = Target::Paths([from.as_ref().to_owned(), to.as_ref().to_owned()]);
+    changes::make(target, move |it| call(&it.paths()[0], &it.paths()[1])).await
 }
 
 /// Makes `contents` the whole of the file at `path`, creating it if it is missing.
@@ -36,42 +58,46 @@ pub(super) async fn change<R: Send + 'static>(
 ///
 /// # Cancel safety
 ///
-/// A cancelled call may still write the file, and shutdown then waits for the whole of it. It does
-/// not wait for a FIFO to get a reader.
+/// A cancelled call may still write a regular file, and shutdown then waits for the whole of it.
+/// It writes no more to a FIFO.
 pub async fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> io::Result<()> {
     let contents = castaway::match_type!(contents, {
         Vec<u8> as bytes => bytes,
         String as text => text.into_bytes(),
         other => other.as_ref().to_vec(),
     });
-    let mut options = fs::OpenOptions::new();
-    options.write(true).create(true).truncate(true);
-
-    // Opening and writing are one job, unless the open would wait for another process: a FIFO's
+    // Opening and writing are one job, as far as they do not wait for another process: a FIFO's
     // reader, or the holder of a lease.
-    let postponed = change(path, move |path| {
-        match options.clone().custom_flags(libc::O_NONBLOCK).open(&path) {
+    let path = path.as_ref();
+    let unfinished = change(path, move |path| {
+        let mut options = fs::OpenOptions::new();
+        options.write(true).create(true).truncate(true);
+        let mut file = match options.custom_flags(libc::O_NONBLOCK).open(path) {
             Err(error) if matches!(error.raw_os_error(), Some(libc::ENXIO | libc::EAGAIN)) => {
-                Ok(Some((options, path, contents)))
+                return Ok(Some((None, contents)));
             }
-            opened => write_all(&opened?, &contents).map(|()| None),
+            opened => opened?,
+        };
+        let mut rest = &contents[..];
+        while !rest.is_empty() {
+            match file.write(rest) {
+                Ok(0) => return Err(ErrorKind::WriteZero.into()),
+                Ok(count) => rest = &rest[count..],
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    rustix::io::ioctl_fionbio(&file, false)?;
+                    return Ok(Some((Some(file), rest.to_vec())));
+                }
+                Err(error) => return Err(error),
+            }
         }
+        Ok(None)
     });
-    let Some((options, path, contents)) = postponed.await? else {
-        return Ok(());
-    };
-    let file = look_up(path, move |path| options.open(path)).await?;
-    spawn_blocking(move || write_all(&file, &contents)).await?
-}
-
-fn write_all(file: &fs::File, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        match sys::write(file, bytes)? {
-            0 => return Err(ErrorKind::WriteZero.into()),
-            count => bytes = &bytes[count..],
-        }
+    match unfinished.await? {
+        Some((Some(file), rest)) => File::from_std(file).write_all(&rest).await,
+        Some((None, all)) => File::create(path).await?.write_all(&all).await,
+        None => Ok(()),
     }
-    Ok(())
 }
 
 /// Reads a whole file.
@@ -84,7 +110,7 @@ fn write_all(file: &fs::File, mut bytes: &[u8]) -> io::Result<()> {
 ///
 /// A cancelled call leaves a file as it was. What it takes from a FIFO is lost.
 pub async fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
-    look_up(path, fs::read).await
+    look_up(path, |path| fs::read(path)).await
 }
 
 /// Reads a whole file as UTF-8.
@@ -97,7 +123,7 @@ pub async fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
 ///
 /// A cancelled call leaves a file as it was. What it takes from a FIFO is lost.
 pub async fn read_to_string(path: impl AsRef<Path>) -> io::Result<String> {
-    look_up(path, fs::read_to_string).await
+    look_up(path, |path| fs::read_to_string(path)).await
 }
 
 /// The length, type, permissions and times of what `path` leads to, following links.
@@ -110,7 +136,7 @@ pub async fn read_to_string(path: impl AsRef<Path>) -> io::Result<String> {
 ///
 /// A cancelled call has no effect.
 pub async fn metadata(path: impl AsRef<Path>) -> io::Result<Metadata> {
-    look_up(path, fs::metadata).await
+    look_up(path, |path| fs::metadata(path)).await
 }
 
 /// Like [`metadata`], but describes a symbolic link itself.
@@ -123,7 +149,7 @@ pub async fn metadata(path: impl AsRef<Path>) -> io::Result<Metadata> {
 ///
 /// A cancelled call has no effect.
 pub async fn symlink_metadata(path: impl AsRef<Path>) -> io::Result<Metadata> {
-    look_up(path, fs::symlink_metadata).await
+    look_up(path, |path| fs::symlink_metadata(path)).await
 }
 
 /// Whether `path` leads to anything. A broken link does not.
@@ -136,7 +162,7 @@ pub async fn symlink_metadata(path: impl AsRef<Path>) -> io::Result<Metadata> {
 ///
 /// A cancelled call has no effect.
 pub async fn try_exists(path: impl AsRef<Path>) -> io::Result<bool> {
-    look_up(path, fs::exists).await
+    look_up(path, |path| fs::exists(path)).await
 }
 
 /// The absolute form of `path`, with every link resolved.
@@ -149,7 +175,7 @@ pub async fn try_exists(path: impl AsRef<Path>) -> io::Result<bool> {
 ///
 /// A cancelled call has no effect.
 pub async fn canonicalize(path: impl AsRef<Path>) -> io::Result<PathBuf> {
-    look_up(path, fs::canonicalize).await
+    look_up(path, |path| fs::canonicalize(path)).await
 }
 
 /// The target of a symbolic link.
@@ -162,7 +188,7 @@ pub async fn canonicalize(path: impl AsRef<Path>) -> io::Result<PathBuf> {
 ///
 /// A cancelled call has no effect.
 pub async fn read_link(path: impl AsRef<Path>) -> io::Result<PathBuf> {
-    look_up(path, fs::read_link).await
+    look_up(path, |path| fs::read_link(path)).await
 }
 
 /// Copies a file's contents and permissions over `to`, and returns its length.
@@ -175,8 +201,7 @@ pub async fn read_link(path: impl AsRef<Path>) -> io::Result<PathBuf> {
 ///
 /// A cancelled copy may still be made, and shutdown then waits for the whole of it.
 pub async fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<u64> {
-    let to = to.as_ref().to_owned();
-    change(from, move |from| fs::copy(from, to)).await
+    change_two(from, to, |from, to| fs::copy(from, to)).await
 }
 
 /// Moves a file or folder within one file system, replacing what is at `to`.
@@ -189,8 +214,7 @@ pub async fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<u6
 ///
 /// The move may still be made.
 pub async fn rename(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
-    let to = to.as_ref().to_owned();
-    change(from, move |from| fs::rename(from, to)).await
+    change_two(from, to, |from, to| fs::rename(from, to)).await
 }
 
 /// Makes `link` a second name for the file at `original`.
@@ -203,8 +227,7 @@ pub async fn rename(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<
 ///
 /// The link may still be made.
 pub async fn hard_link(original: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
-    let link = link.as_ref().to_owned();
-    change(original, move |original| fs::hard_link(original, link)).await
+    change_two(original, link, |from, to| fs::hard_link(from, to)).await
 }
 
 /// Makes `link` a symbolic link to `original`.
@@ -217,11 +240,8 @@ pub async fn hard_link(original: impl AsRef<Path>, link: impl AsRef<Path>) -> io
 ///
 /// The link may still be made.
 pub async fn symlink(original: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
-    let link = link.as_ref().to_owned();
-    change(original, move |original| {
-        std::os::unix::fs::symlink(original, link)
-    })
-    .await
+    let original = original.as_ref().to_owned();
+    change(link, move |link| std::os::unix::fs::symlink(original, link)).await
 }
 
 /// Changes the permissions of a file or folder.
@@ -247,7 +267,7 @@ pub async fn set_permissions(path: impl AsRef<Path>, perm: Permissions) -> io::R
 ///
 /// The folder may still be made.
 pub async fn create_dir(path: impl AsRef<Path>) -> io::Result<()> {
-    change(path, fs::create_dir).await
+    change(path, |path| fs::create_dir(path)).await
 }
 
 /// Makes a folder and any missing parents. A folder that exists is no error.
@@ -260,7 +280,7 @@ pub async fn create_dir(path: impl AsRef<Path>) -> io::Result<()> {
 ///
 /// The folders may still be made.
 pub async fn create_dir_all(path: impl AsRef<Path>) -> io::Result<()> {
-    change(path, fs::create_dir_all).await
+    change(path, |path| fs::create_dir_all(path)).await
 }
 
 /// Removes a file or a symbolic link.
@@ -273,7 +293,7 @@ pub async fn create_dir_all(path: impl AsRef<Path>) -> io::Result<()> {
 ///
 /// The file may still be removed.
 pub async fn remove_file(path: impl AsRef<Path>) -> io::Result<()> {
-    change(path, fs::remove_file).await
+    change(path, |path| fs::remove_file(path)).await
 }
 
 /// Removes an empty folder.
@@ -286,7 +306,7 @@ pub async fn remove_file(path: impl AsRef<Path>) -> io::Result<()> {
 ///
 /// The folder may still be removed.
 pub async fn remove_dir(path: impl AsRef<Path>) -> io::Result<()> {
-    change(path, fs::remove_dir).await
+    change(path, |path| fs::remove_dir(path)).await
 }
 
 /// Removes a folder and all that is in it, without following links.
@@ -299,5 +319,5 @@ pub async fn remove_dir(path: impl AsRef<Path>) -> io::Result<()> {
 ///
 /// A cancelled removal may go on, and shutdown then waits for the whole of it.
 pub async fn remove_dir_all(path: impl AsRef<Path>) -> io::Result<()> {
-    change(path, fs::remove_dir_all).await
+    change(path, |path| fs::remove_dir_all(path)).await
 }

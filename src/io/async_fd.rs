@@ -7,6 +7,8 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::task::{Context, Poll};
 
 use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
+use rustix::io::Errno;
+use rustix::net::Shutdown;
 use tendu_reactor::{Direction, Interest, Ready, Source};
 
 use super::traits::{RawRead, RawWrite, impl_io_traits};
@@ -17,7 +19,8 @@ use crate::runtime::default_scheduler;
 /// [`read_with`](Self::read_with) and [`write_with`](Self::write_with) run a non-blocking call of
 /// yours whenever it may succeed. For plain bytes it is also an [`AsyncRead`](super::AsyncRead) and
 /// an [`AsyncWrite`](super::AsyncWrite), which go straight to the descriptor, past any buffer that
-/// `T` has.
+/// `T` has. Closing it ends the writing direction of a socket. Any other descriptor stays open
+/// until `T` is dropped.
 ///
 /// ```
 /// use std::io::{Read, Write};
@@ -281,6 +284,13 @@ impl<T: AsFd> RawWrite for Async<T> {
     ) -> Poll<io::Result<usize>> {
         let first = bufs.iter().position(|buf| !buf.is_empty()).unwrap_or(0);
         self.poll_write_with(cx, |fd| Ok(rustix::io::writev(fd, &bufs[first..])?))
+    }
+
+    fn poll_close_writes(&mut self, _cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(match rustix::net::shutdown(&*self, Shutdown::Write) {
+            Ok(()) | Err(Errno::NOTSOCK | Errno::NOTCONN) => Ok(()),
+            Err(errno) => Err(errno.into()),
+        })
     }
 }
 

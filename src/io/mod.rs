@@ -17,8 +17,16 @@
 //! ```
 
 mod async_fd;
-mod stdio;
+pub(crate) mod job_wait;
+pub(crate) mod read_buffer;
+mod stdin;
+mod stdout;
+pub(crate) mod sys;
 pub(crate) mod traits;
+
+use std::task::{Context, Poll};
+
+use tendu_executor::coop::{has_budget_remaining, poll_budgeted};
 
 /// What the drop-in crate implements its own I/O traits from. It is not for programs.
 #[doc(hidden)]
@@ -37,5 +45,23 @@ pub use futures::io::{
     AsyncWriteExt, BufReader, BufWriter, Chain, Cursor, Empty, Lines, ReadHalf, Repeat, Sink, Take,
     WriteHalf, copy, copy_buf, empty, repeat, sink,
 };
-pub use stdio::{Stderr, Stdin, Stdout, stderr, stdin, stdout};
+pub use stdin::{Stdin, stdin};
+pub use stdout::{Stderr, Stdout, stderr, stdout};
 pub use tendu_reactor::{Interest, Ready};
+
+/// Bytes that one read or write of a file or standard stream moves at most, by default. Copying
+/// them takes under a millisecond, beside which a trip to the pool costs about 1%.
+pub(crate) const MAX_TRANSFER: usize = 2 << 20;
+
+/// Bytes of a transfer that cost one more unit of the task's budget. Copying them takes about as
+/// long as a small socket read, so large transfers yield as often, by the clock, as small ones.
+const BYTES_PER_BUDGET_UNIT: usize = 16 << 10;
+
+/// Spends the budget that copying `bytes` on this thread is worth.
+#[inline]
+pub(crate) fn spend_budget_on(cx: &mut Context<'_>, bytes: usize) {
+    let units = bytes / BYTES_PER_BUDGET_UNIT;
+    for _ in (0..units).take_while(|_| has_budget_remaining()) {
+        let _ = poll_budgeted(cx, |_| Poll::Ready(()));
+    }
+}

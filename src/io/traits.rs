@@ -59,7 +59,7 @@ pub unsafe trait RawRead {
     }
 }
 
-/// A stream that takes bytes.
+/// A stream that takes bytes. A write that returns `Pending` has taken none.
 pub trait RawWrite {
     /// Writes from the start of `buf` and returns the count.
     fn poll_write_bytes(&mut self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>>;
@@ -285,3 +285,23 @@ macro_rules! impl_fd_traits {
     };
 }
 pub(crate) use impl_fd_traits;
+
+/// Implements the descriptor traits and `Debug` for a handle on the standard stream `$name`.
+macro_rules! impl_standard_stream {
+    ($type:ident, $name:ident) => {
+        impl $type {
+            fn descriptor(&self) -> &std::os::fd::BorrowedFd<'static> {
+                &const { rustix::stdio::$name() }
+            }
+        }
+
+        $crate::io::traits::impl_fd_traits!($type, descriptor);
+
+        impl std::fmt::Debug for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($type)).finish_non_exhaustive()
+            }
+        }
+    };
+}
+pub(crate) use impl_standard_stream;

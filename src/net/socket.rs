@@ -196,13 +196,14 @@ macro_rules! accept_methods {
 }
 pub(super) use accept_methods;
 
-/// The named groups of methods, for a type with `fn io(&self) -> &Async<_>`.
+/// The named groups of methods, for a type with `fn io(&self) -> &Async<_>`. If `io` can fail, a
+/// `?` follows the group's name.
 macro_rules! readiness_methods {
     ($first:ident, $($rest:ident),+) => {
         $crate::net::socket::readiness_methods!($first);
         $crate::net::socket::readiness_methods!($($rest),+);
     };
-    (ready) => {
+    (ready $($try:tt)?) => {
         /// Waits until the descriptor may be ready for any part of `interest`, and says for which.
         ///
         /// The operation that follows can still fail with `WouldBlock`; then wait again.
@@ -218,16 +219,16 @@ macro_rules! readiness_methods {
             &self,
             interest: $crate::io::Interest,
         ) -> std::io::Result<$crate::io::Ready> {
-            self.io().ready(interest).await
+            self.io()$($try)?.ready(interest).await
         }
     };
-    (readable) => {
-        $crate::net::socket::readiness_methods!(@wait readable, "may have something to read");
+    (readable $($try:tt)?) => {
+        $crate::net::socket::readiness_methods!(@wait readable, "may have something to read" $($try)?);
     };
-    (writable) => {
-        $crate::net::socket::readiness_methods!(@wait writable, "may have room to write");
+    (writable $($try:tt)?) => {
+        $crate::net::socket::readiness_methods!(@wait writable, "may have room to write" $($try)?);
     };
-    (@wait $name:ident, $state:literal) => {
+    (@wait $name:ident, $state:literal $($try:tt)?) => {
         #[doc = concat!("Waits until the descriptor ", $state, ".")]
         ///
         /// The `try_*` call that follows can still fail with `WouldBlock`; then wait again.
@@ -240,10 +241,10 @@ macro_rules! readiness_methods {
         ///
         /// Safe: waiting uses up no readiness.
         pub async fn $name(&self) -> std::io::Result<()> {
-            self.io().$name().await
+            self.io()$($try)?.$name().await
         }
     };
-    (poll $name:ident = $inner:ident, $wait:literal) => {
+    (poll $name:ident = $inner:ident, $wait:literal $($try:tt)?) => {
         #[doc = concat!("Polls [`", $wait, "`](Self::", $wait, ").")]
         /// Only the task that polled last is woken.
         ///
@@ -254,7 +255,7 @@ macro_rules! readiness_methods {
             &self,
             cx: &mut std::task::Context<'_>,
         ) -> std::task::Poll<std::io::Result<()>> {
-            self.io().$inner(cx)
+            self.io()$($try)?.$inner(cx)
         }
     };
     (custom_io) => {

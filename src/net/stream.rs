@@ -11,10 +11,8 @@ use socket2::Socket;
 
 use super::socket;
 use crate::io::Async;
+use crate::io::sys::MAX_SLICES;
 use crate::io::traits::{RawRead, RawWrite};
-
-/// The most buffers that one vectored call may name: `IOV_MAX` on Linux, macOS and FreeBSD.
-const MAX_SLICES: usize = 1024;
 
 /// A connected byte stream, or a half of one.
 pub(super) trait Stream {

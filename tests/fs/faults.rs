@@ -1,6 +1,5 @@
 //! Devices that are full or silent, and runtimes that end.
 
-use std::io::Read;
 use std::task::Poll;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
@@ -61,16 +60,6 @@ fn a_size_limit_accepts_only_what_was_written() {
                 Some(libc::EFBIG)
             );
 
-            // The error of a cancelled write goes to its retry, and to no other call.
-            let pool = StuckPool::new();
-            pool.cancel(file.write(b"y"));
-            pool.release().await;
-            assert_eq!(code(file.write(b"y").await), Some(libc::EFBIG));
-            let pool = StuckPool::new();
-            pool.cancel(file.write(b"y"));
-            pool.release().await;
-            file.flush().await.unwrap();
-
             let mut buffered = BufWriter::new(file);
             buffered.write_all(b"accepted").await.unwrap();
             assert_eq!(code(buffered.flush().await), Some(libc::EFBIG));
@@ -80,32 +69,12 @@ fn a_size_limit_accepts_only_what_was_written() {
 }
 
 #[test]
-fn a_timeout_fires_on_a_full_fifo() {
-    run(async |scratch| {
-        let mut other_end = open_both_ways(&scratch.fifo());
-        let mut file = File::create(scratch.path("fifo")).await.unwrap();
-        let mut bytes = vec![1; 2 << 20];
-        timeout(MOMENT, file.write(&bytes)).await.unwrap_err();
-        timeout(MOMENT, file.flush()).await.unwrap_err();
-        other_end.read_exact(&mut bytes).unwrap();
-        file.flush().await.unwrap();
-    });
-}
-
-#[test]
-fn a_non_blocking_descriptor_is_waited_for() {
-    run(async |scratch| {
-        let mut options = File::options();
-        options
-            .read(true)
-            .write(true)
-            .custom_flags(libc::O_NONBLOCK);
-        let mut reader = options.open(scratch.fifo()).await.unwrap();
-        timeout(MOMENT, reader.read(&mut [0])).await.unwrap_err();
-        let mut writer = reader.try_clone().await.unwrap();
-        let (sent, mut received) = (vec![7; 1 << 20], vec![0; 1 << 20]);
-        futures::try_join!(writer.write_all(&sent), reader.read_exact(&mut received)).unwrap();
-        assert!(received == sent);
+fn a_cancelled_write_to_a_full_fifo_does_not_hold_up_shutdown() {
+    let scratch = Scratch::new();
+    let (_reader, path) = (open_both_ways(&scratch.fifo()), scratch.path("fifo"));
+    run(async |_| {
+        let writing = fs::write(path, vec![1; 2 << 20]);
+        timeout(MOMENT, writing).await.unwrap_err();
     });
 }
 
@@ -138,16 +107,13 @@ fn a_fifo_that_never_opens_does_not_keep_the_process_alive() {
 }
 
 #[test]
-fn shutdown_waits_for_cancelled_writes() {
+fn shutdown_waits_for_cancelled_changes() {
     watchdog(|| {
         let (scratch, pool) = (Scratch::new(), StuckPool::new());
-        let mut file = scratch.file("");
-        pool.cancel(file.write(b"abc"));
-        pool.cancel(file.write_at(b"def", 3));
+        pool.cancel(scratch.file("abcdef").set_len(3));
         pool.cancel(fs::write(scratch.path("whole"), "ghi"));
-        drop(file);
         pool.shut_down();
-        assert_eq!(scratch.text(), "abcdef");
+        assert_eq!(scratch.text(), "abc");
         assert_eq!(std::fs::read(scratch.path("whole")).unwrap(), b"ghi");
     });
 }
@@ -155,7 +121,7 @@ fn shutdown_waits_for_cancelled_writes() {
 #[test]
 fn a_call_that_a_dead_runtime_refused_fails_and_never_lands() {
     run(async |scratch| {
-        let mut file = scratch.file("");
+        let mut file = scratch.uncached_file("ok").await;
         let dead = Builder::new_current_thread()
             .build()
             .unwrap()
@@ -163,22 +129,13 @@ fn a_call_that_a_dead_runtime_refused_fails_and_never_lands() {
             .clone();
         {
             let _entered = dead.enter();
-            assert!(matches!(
-                poll_once(file.write(b"lost")),
-                Poll::Ready(Err(_))
-            ));
-            assert!(matches!(
-                poll_once(file.write_at(b"lost", 0)),
-                Poll::Ready(Err(_))
-            ));
+            assert!(matches!(poll_once(file.set_len(0)), Poll::Ready(Err(_))));
             assert!(matches!(
                 poll_once(file.read(&mut [0])),
                 Poll::Ready(Err(_))
             ));
             assert!(matches!(poll_once(fs::metadata("/")), Poll::Ready(Err(_))));
         }
-        assert_eq!(file.read(&mut [0]).await.unwrap(), 0);
-        file.write_all(b"ok").await.unwrap();
-        assert_eq!(scratch.text(), "ok");
+        assert_eq!(file.read(&mut [0; 4]).await.unwrap(), 2);
     });
 }

@@ -56,7 +56,6 @@ fn a_read_takes_no_more_than_it_was_asked_for() {
         assert_eq!(twin.stream_position().unwrap(), 4);
         assert_eq!(file.stream_position().await.unwrap(), 4);
 
-        // A FIFO's reads go to the pool, and the second here reuses the first one's larger buffer.
         let mut twin = open_both_ways(&scratch.fifo());
         let mut file = File::from_std(twin.try_clone().unwrap());
         for length in [8, 2] {
@@ -161,7 +160,7 @@ fn one_call_moves_at_most_max_buf_size() {
 }
 
 #[test]
-#[should_panic = "max_buf_size must be at least 1"]
+#[should_panic = "`max_buf_size` must be greater than 0"]
 fn a_max_buf_size_of_zero_is_refused() {
     Scratch::new().file("").set_max_buf_size(0);
 }
@@ -322,7 +321,7 @@ mod page_cache {
     }
 
     #[test]
-    fn a_cached_read_needs_no_pool_but_the_end_does() {
+    fn a_cached_read_needs_no_pool() {
         let (scratch, pool) = (Scratch::new(), StuckPool::new());
         let Some(mut file) = cached(&scratch, b"abcdef") else {
             return;
@@ -337,12 +336,14 @@ mod page_cache {
             Poll::Ready(Ok(2))
         ));
         assert_eq!(&bytes, b"efcdef");
-        pool.cancel(file.read_at(&mut bytes, 6));
-        pool.cancel(file.read(&mut bytes));
+        assert!(matches!(
+            pool.poll_once(file.read(&mut bytes)),
+            Poll::Ready(Ok(0))
+        ));
     }
 
     #[test]
-    fn a_file_in_memory_needs_no_pool_but_a_fifo_beside_it_does() {
+    fn a_file_in_memory_is_read_at_once_but_a_fifo_beside_it_waits() {
         let (folder, pool) = (tempfile::tempdir_in("/dev/shm").unwrap(), StuckPool::new());
         let (path, fifo) = (folder.path().join("file"), folder.path().join("fifo"));
         std::fs::write(&path, "abc").unwrap();
@@ -375,18 +376,27 @@ mod page_cache {
     }
 
     #[test]
-    fn a_cold_file_is_read_whole() {
+    fn reads_of_a_cold_file_are_full() {
         run(async |scratch| {
-            let bytes: Vec<u8> = (0..1_000_000_u32)
-                .map(|index| (index % 251) as u8)
-                .collect();
+            let mut bytes = vec![0; 10_500_000];
+            fastrand::Rng::with_seed(2).fill(&mut bytes);
             let mut file = scratch.file(&bytes);
             file.sync_all().await.unwrap();
-            // The first 64 KiB may stay cached, so a read can come back short in mid-file.
-            rustix::fs::fadvise(&file, 64 << 10, None, rustix::fs::Advice::DontNeed).unwrap();
-            let mut back = Vec::new();
-            file.read_to_end(&mut back).await.unwrap();
-            assert!(back == bytes);
+            let mut buf = vec![0; 1_000_000];
+            for (index, expected) in bytes.chunks(buf.len()).enumerate() {
+                // Only the start of each block is cached.
+                let offset = (index * buf.len()) as u64;
+                let cool = |file: &File| {
+                    rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
+                    rustix::io::pread(file, &mut [0; 1], offset).unwrap();
+                };
+                cool(&file);
+                let count = file.read_at(&mut buf, offset).await.unwrap();
+                assert!(buf[..count] == *expected, "{count} bytes at {offset}");
+                cool(&file);
+                let count = file.read(&mut buf).await.unwrap();
+                assert!(buf[..count] == *expected, "{count} bytes from {offset}");
+            }
         });
     }
 

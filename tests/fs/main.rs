@@ -10,4 +10,5 @@ mod folders;
 mod paths;
 mod property;
 mod stdio;
+mod streams;
 mod support;

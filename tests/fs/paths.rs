@@ -115,7 +115,7 @@ fn no_call_runs_on_the_thread_that_polls_it() {
             fs::set_permissions(&path, PermissionsExt::from_mode(0o600)),
             fs::read_dir(&path), fs::walk_dir(&path).next(), fs::glob(&path).next(),
             File::open(&path), File::create(&path), File::create_new(&new),
-            entry.metadata(), file.metadata(), file.try_clone(), file.sync_data(),
+            entry.metadata(), file.metadata(), file.sync_data(),
             file.set_modified(std::time::UNIX_EPOCH),
         }
         assert_eq!(scratch.text(), "kept");

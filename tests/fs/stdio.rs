@@ -1,33 +1,22 @@
 //! The standard streams. Each test has a process of its own, and puts a pipe in a stream's place.
 
 use std::io::{self, PipeWriter, Read, Write};
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsRawFd;
 use std::thread;
 
 use futures::future::try_join_all;
 use rustix::fs::{OFlags, fcntl_setfl};
-use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
+use rustix::stdio::dup2_stdin;
 use tendu::io::{AsyncReadExt, AsyncWriteExt, stderr, stdin, stdout};
 use tendu::time::timeout;
 
 use crate::common::{self, isolated};
-use crate::support::{MOMENT, StuckPool, code, run};
+use crate::support::{MOMENT, code, pipe_ends, poll_once, redirected, run};
 
 fn piped_stdin() -> PipeWriter {
     let (reader, writer) = io::pipe().unwrap();
     dup2_stdin(reader).unwrap();
     writer
-}
-
-/// Runs `print` with stdout and stderr both going to `target`.
-fn redirected(target: impl AsFd, print: impl FnOnce()) {
-    io::stdout().flush().unwrap();
-    let [out, err] =
-        [stdout().as_fd(), stderr().as_fd()].map(|fd| fd.try_clone_to_owned().unwrap());
-    dup2_stdout(&target).and(dup2_stderr(&target)).unwrap();
-    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(print));
-    dup2_stdout(out).and(dup2_stderr(err)).unwrap();
-    outcome.expect("the test failed while its output was redirected");
 }
 
 fn printed(print: impl FnOnce()) -> String {
@@ -78,30 +67,66 @@ fn program_order_holds_across_fresh_handles_and_std() {
 }
 
 #[test]
-fn a_cancelled_write_lands_once_and_in_its_turn() {
-    isolated(
-        "stdio::a_cancelled_write_lands_once_and_in_its_turn",
-        || {
-            let text = printed(|| {
-                run(async |_| {
-                    let (mut out, pool) = (stdout(), StuckPool::new());
-                    pool.cancel(stdout().write(b"1"));
-                    stdout().write_all(b"2").await.unwrap();
-                    pool.cancel(stdout().write(b"3"));
-                    stdout().flush().await.unwrap();
-                    stderr().write_all(b"4").await.unwrap();
-                    pool.cancel(out.write(b"5"));
-                    pool.release().await;
-                    out.write_all(b"56").await.unwrap();
+fn a_full_pipe_holds_no_thread_and_no_shutdown() {
+    isolated("stdio::a_full_pipe_holds_no_thread_and_no_shutdown", || {
+        let (mut reader, writer) = pipe_ends();
+        redirected(writer, || {
+            // This thread is blocked with the lock of `std`'s stream once the first byte is out.
+            let printer = thread::spawn(|| io::stdout().write_all(&[7; 1 << 20]));
+            reader.read_exact(&mut [0]).unwrap();
+            run(async |_| {
+                timeout(MOMENT, stdout().write(b"x")).await.unwrap_err();
+                timeout(MOMENT, stderr().write(b"x")).await.unwrap_err();
+            });
+            let mut rest = vec![0; (1 << 20) - 1];
+            reader.read_exact(&mut rest).unwrap();
+            assert!(rest.iter().all(|&byte| byte == 7));
+            printer.join().unwrap().unwrap();
+        });
+        assert_eq!(reader.read(&mut [0]).unwrap(), 0);
+    });
+}
 
-                    let pool = StuckPool::new();
-                    pool.cancel(stdout().write(b"7"));
-                    pool.shut_down();
+#[test]
+fn a_write_that_was_given_up_half_way_does_not_stop_the_others() {
+    let name = "stdio::a_write_that_was_given_up_half_way_does_not_stop_the_others";
+    isolated(name, || {
+        let (reader, writer) = pipe_ends();
+        let (start, started) = std::sync::mpsc::channel();
+        let collector = thread::spawn(move || started.recv().map(|()| io::read_to_string(reader)));
+        redirected(writer, || {
+            run(async move |_| {
+                let mut idle = stdout();
+                assert!(poll_once(idle.write_all(&[b'x'; 1 << 20])).is_pending());
+                start.send(()).unwrap();
+                stdout().write_all(b"next").await.unwrap();
+            });
+        });
+        let text = collector.join().unwrap().unwrap().unwrap();
+        assert_eq!(text.trim_start_matches('x'), "next");
+    });
+}
+
+#[test]
+fn a_task_that_never_stops_printing_lets_another_print() {
+    let name = "stdio::a_task_that_never_stops_printing_lets_another_print";
+    isolated(name, || {
+        for length in [4096, 100_000] {
+            let (mut reader, writer) = pipe_ends();
+            let drain = thread::spawn(move || while reader.read(&mut [0; 512]).unwrap() > 0 {});
+            redirected(writer, || {
+                run(async move |_| {
+                    let block = vec![b'x'; length];
+                    tendu::spawn(async move { while stdout().write_all(&block).await.is_ok() {} });
+                    for _ in 0..10 {
+                        tendu::task::yield_now().await;
+                        stdout().write_all(&[b'y'; 4096]).await.unwrap();
+                    }
                 });
             });
-            assert_eq!(text, "1234567");
-        },
-    );
+            drain.join().unwrap();
+        }
+    });
 }
 
 #[test]

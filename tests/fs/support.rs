@@ -1,5 +1,9 @@
 //! What the tests of files share.
 
+use std::io::Write;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::process::Command;
@@ -8,6 +12,8 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use std::{fs, io};
 
+use rustix::stdio::{dup2_stderr, dup2_stdout};
+use rustix::{pty, termios};
 use tempfile::TempDir;
 use tendu::fs::File;
 use tendu::runtime::{Builder, Runtime};
@@ -56,6 +62,38 @@ impl Scratch {
         open_both_ways(&self.put("file", contents)).into()
     }
 
+    /// As [`file`](Self::file), with every read on the pool, as on a cold disk.
+    pub async fn uncached_file(&self, contents: impl AsRef<[u8]>) -> File {
+        let file = self.file(contents);
+        // A file that has `O_DIRECT` at its first read never asks the cache.
+        #[cfg(target_os = "linux")]
+        if rustix::fs::fcntl_setfl(&file, rustix::fs::OFlags::DIRECT).is_ok() {
+            let _ = file.read_at(&mut [0], 0).await;
+            rustix::fs::fcntl_setfl(&file, rustix::fs::OFlags::empty()).unwrap();
+        } else {
+            crate::common::skip("this file system has no O_DIRECT");
+        }
+        file
+    }
+
+    /// An empty file, opened once to read and once to write.
+    pub fn file_ends(&self) -> (fs::File, OwnedFd) {
+        let writer = fs::File::create(self.path("file")).unwrap();
+        (fs::File::open(self.path("file")).unwrap(), writer.into())
+    }
+
+    /// The reading and the writing end of a FIFO, both in blocking mode.
+    pub fn fifo_ends(&self) -> (fs::File, OwnedFd) {
+        let (path, mut options) = (self.fifo(), fs::File::options());
+        let reader = options
+            .read(true)
+            .custom_flags(libc::O_NONBLOCK)
+            .open(&path)
+            .unwrap();
+        rustix::io::ioctl_fionbio(&reader, false).unwrap();
+        (reader, fs::File::create(path).unwrap().into())
+    }
+
     pub fn text(&self) -> String {
         fs::read_to_string(self.path("file")).unwrap()
     }
@@ -79,6 +117,45 @@ pub fn open_both_ways(path: &Path) -> fs::File {
         .write(true)
         .open(path)
         .unwrap()
+}
+
+pub fn pipe_ends() -> (fs::File, OwnedFd) {
+    let (reader, writer) = io::pipe().unwrap();
+    (OwnedFd::from(reader).into(), writer.into())
+}
+
+pub fn socket_ends() -> (fs::File, OwnedFd) {
+    let (reader, writer) = UnixStream::pair().unwrap();
+    (OwnedFd::from(reader).into(), writer.into())
+}
+
+/// The end of a new terminal that shows what is written, and the terminal, in raw mode.
+pub fn terminal_ends() -> (fs::File, OwnedFd) {
+    let screen = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
+    rustix::io::fcntl_setfd(&screen, rustix::io::FdFlags::CLOEXEC).unwrap();
+    pty::grantpt(&screen).and(pty::unlockpt(&screen)).unwrap();
+    let name = pty::ptsname(&screen, Vec::new()).unwrap();
+    let mut options = fs::File::options();
+    options.read(true).write(true).custom_flags(libc::O_NOCTTY);
+    let terminal = options.open(name.to_str().unwrap()).unwrap();
+    let mut settings = termios::tcgetattr(&terminal).unwrap();
+    settings.make_raw();
+    termios::tcsetattr(&terminal, termios::OptionalActions::Now, &settings).unwrap();
+    (screen.into(), terminal.into())
+}
+
+/// Runs `print` with stdout and stderr both going to `target`.
+pub fn redirected(target: impl AsFd, print: impl FnOnce()) {
+    io::stdout().flush().unwrap();
+    let [out, err] =
+        [io::stdout().as_fd(), io::stderr().as_fd()].map(|fd| fd.try_clone_to_owned().unwrap());
+    dup2_stdout(&target).and(dup2_stderr(&target)).unwrap();
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(print));
+    dup2_stdout(out).and(dup2_stderr(err)).unwrap();
+    if let Err(panic) = outcome {
+        let message = panic.downcast_ref::<String>();
+        panic!("the test failed while its output was redirected: {message:?}");
+    }
 }
 
 pub fn code<T>(result: io::Result<T>) -> Option<i32> {

@@ -88,3 +88,34 @@ fn only_the_right_end_of_a_pipe_is_taken() {
         assert!(is_nonblocking(Sender::from_owned_fd(writing).unwrap()));
     });
 }
+
+#[test]
+fn closing_a_sender_ends_the_input() {
+    run(1, async {
+        let (mut sender, mut receiver) = pipe().unwrap();
+        sender.write_all(b"last").await.unwrap();
+        sender.close().await.unwrap();
+        let mut text = String::new();
+        receiver.read_to_string(&mut text).await.unwrap();
+        assert_eq!(text, "last");
+
+        sender.close().await.unwrap();
+        let errors = [
+            sender.write(b"x").await.unwrap_err(),
+            sender.try_write(b"x").unwrap_err(),
+            sender.writable().await.unwrap_err(),
+            sender.into_blocking_fd().unwrap_err(),
+        ];
+        assert_eq!(errors.map(|it| it.kind()), [ErrorKind::BrokenPipe; 4]);
+    });
+}
+
+#[test]
+fn closing_a_wrapped_socket_ends_the_input() {
+    run(1, async {
+        let (near, far) = std::os::unix::net::UnixStream::pair().unwrap();
+        let [mut near, mut far] = [near, far].map(|end| tendu::io::Async::new(end).unwrap());
+        near.close().await.unwrap();
+        assert_eq!(far.read(&mut [0]).await.unwrap(), 0);
+    });
+}

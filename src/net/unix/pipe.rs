@@ -1,8 +1,7 @@
 //! Pipes, anonymous and named (FIFOs).
 //!
 //! Each end is an [`Async`], so it waits as a socket does, and a dropped read or write has moved no
-//! bytes. The reader gets the end of its input when every [`Sender`] has been dropped: closing one
-//! through the I/O traits does nothing.
+//! bytes. The reader gets the end of its input when every [`Sender`] has been dropped or closed.
 //!
 //! ```
 //! use tendu::io::{AsyncReadExt, AsyncWriteExt};
@@ -23,6 +22,7 @@ use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
+use std::task::{Context, Poll};
 
 use bytes::BufMut;
 use rustix::fs::{OFlags, fcntl_getfl};
@@ -115,15 +115,25 @@ fn check(file: &File, access: OFlags) -> io::Result<()> {
 }
 
 /// The writing end of a pipe.
+///
+/// Closing it through the I/O traits closes its descriptor, which is the only way to end a pipe.
+/// After that its methods fail with `BrokenPipe`, and asking for the descriptor panics.
 #[derive(Debug)]
-pub struct Sender(Async<File>);
+pub struct Sender(Option<Async<File>>);
 
 /// The reading end of a pipe.
 #[derive(Debug)]
-pub struct Receiver(Async<File>);
+pub struct Receiver(Option<Async<File>>);
+
+/// Only a sender is ever closed.
+const CLOSED: &str = "the pipe sender has been shut down";
+
+fn unclosed<T>(end: Option<T>) -> io::Result<T> {
+    end.ok_or_else(|| io::Error::new(io::ErrorKind::BrokenPipe, CLOSED))
+}
 
 macro_rules! impl_end {
-    ($type:ident, $direction:ident, $access:ident, $interest:ident, $new:ident) => {
+    ($type:ident, $access:ident, $interest:ident, $new:ident) => {
         impl $type {
             /// Takes over this end of a pipe, and makes it non-blocking.
             ///
@@ -150,7 +160,7 @@ macro_rules! impl_end {
             ///
             /// As for [`Async::new`].
             pub fn from_file_unchecked(file: File) -> io::Result<Self> {
-                Async::$new(file).map(Self)
+                Async::$new(file).map(Some).map(Self)
             }
 
             /// [`from_file_unchecked`](Self::from_file_unchecked) for a bare descriptor.
@@ -168,7 +178,7 @@ macro_rules! impl_end {
             ///
             /// Fails if the OS refuses to change it, or to stop watching it.
             pub fn into_blocking_fd(self) -> io::Result<OwnedFd> {
-                self.0.into_blocking().map(OwnedFd::from)
+                unclosed(self.0)?.into_blocking().map(OwnedFd::from)
             }
 
             /// Returns the descriptor, still non-blocking.
@@ -177,7 +187,7 @@ macro_rules! impl_end {
             ///
             /// Fails if the OS refuses to stop watching it.
             pub fn into_nonblocking_fd(self) -> io::Result<OwnedFd> {
-                self.0.into_inner().map(OwnedFd::from)
+                unclosed(self.0)?.into_inner().map(OwnedFd::from)
             }
 
             /// Runs a system call of your own on the pipe, as [`Async::try_io`] does.
@@ -186,27 +196,40 @@ macro_rules! impl_end {
             ///
             /// Returns the error of `f`, or `WouldBlock` without running it.
             pub fn try_io<R>(&self, f: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
-                self.0.try_io(Interest::$interest, |_| f())
+                self.io()?.try_io(Interest::$interest, |_| f())
             }
 
-            readiness_methods!(ready);
+            readiness_methods!(ready?);
 
-            fn io(&self) -> &Async<File> {
-                &self.0
+            fn io(&self) -> io::Result<&Async<File>> {
+                unclosed(self.0.as_ref())
+            }
+
+            #[track_caller]
+            fn descriptor(&self) -> &File {
+                self.0.as_ref().expect(CLOSED).get_ref()
             }
         }
 
-        forward_io_traits!($direction for $type, |end| end.0);
-        impl_fd_traits!($type, io);
+        impl_fd_traits!($type, descriptor);
     };
 }
 
-impl_end!(Sender, write, WRONLY, WRITABLE, new);
-impl_end!(Receiver, read, RDONLY, READABLE, reading_when_reported);
+impl_end!(Sender, WRONLY, WRITABLE, new);
+impl_end!(Receiver, RDONLY, READABLE, reading_when_reported);
+
+forward_io_traits!(read for Receiver, |end| unclosed(end.0.as_mut())?);
+forward_io_traits!(
+    write for Sender, |end| unclosed(end.0.as_mut())?,
+    fn poll_close_writes(&mut self, _cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.0 = None;
+        Poll::Ready(Ok(()))
+    }
+);
 
 impl Sender {
-    readiness_methods!(writable);
-    readiness_methods!(poll poll_write_ready = poll_write_ready, "writable");
+    readiness_methods!(writable?);
+    readiness_methods!(poll poll_write_ready = poll_write_ready, "writable"?);
 
     /// Writes as much of `buf` as fits without waiting, and returns the count.
     ///
@@ -214,7 +237,7 @@ impl Sender {
     ///
     /// Fails with `WouldBlock` if nothing fits, and with `BrokenPipe` if there is no reader.
     pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
-        self.try_io(|| self.0.get_ref().write(buf))
+        self.try_io(|| self.descriptor().write(buf))
     }
 
     /// Like [`try_write`](Self::try_write), from several buffers in order.
@@ -223,13 +246,13 @@ impl Sender {
     ///
     /// As for `try_write`.
     pub fn try_write_vectored(&self, buf: &[IoSlice<'_>]) -> io::Result<usize> {
-        self.try_io(|| self.0.get_ref().write_vectored(buf))
+        self.try_io(|| self.descriptor().write_vectored(buf))
     }
 }
 
 impl Receiver {
-    readiness_methods!(readable);
-    readiness_methods!(poll poll_read_ready = poll_read_ready, "readable");
+    readiness_methods!(readable?);
+    readiness_methods!(poll poll_read_ready = poll_read_ready, "readable"?);
 
     /// Reads without waiting. Returns 0 once the writers have gone, or if `buf` is empty.
     ///
@@ -237,7 +260,7 @@ impl Receiver {
     ///
     /// Fails with `WouldBlock` if nothing has arrived, or with the OS's error.
     pub fn try_read(&self, buf: &mut [u8]) -> io::Result<usize> {
-        self.try_io(|| self.0.get_ref().read(buf))
+        self.try_io(|| self.descriptor().read(buf))
     }
 
     /// Like [`try_read`](Self::try_read), filling several buffers in order.
@@ -246,7 +269,7 @@ impl Receiver {
     ///
     /// As for `try_read`.
     pub fn try_read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        self.try_io(|| self.0.get_ref().read_vectored(bufs))
+        self.try_io(|| self.descriptor().read_vectored(bufs))
     }
 
     /// Like [`try_read`](Self::try_read), into the free space of `buf`, which it advances.
@@ -258,7 +281,7 @@ impl Receiver {
         // SAFETY: the kernel only stores bytes, and it initialised as many as `buf` advances by.
         self.try_io(|| unsafe {
             let space = buf.chunk_mut().as_uninit_slice_mut();
-            let count = rustix::io::read(&self.0, space)?.0.len();
+            let count = rustix::io::read(self, space)?.0.len();
             buf.advance_mut(count);
             Ok(count)
         })
