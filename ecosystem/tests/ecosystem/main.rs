@@ -11,6 +11,7 @@ mod listeners;
 #[cfg(feature = "tokio-compat")]
 mod needing_tokio;
 mod postgresql;
+mod real_tokio;
 mod serving;
 mod shutdown;
 mod slow_clients;
