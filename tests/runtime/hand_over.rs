@@ -46,7 +46,7 @@ async fn need_own_seat(kind: StallKind, everyone: impl Future) {
 
 /// Holds `tasks` threads at once, each of which needs its seat to be served.
 fn hold_at_once(runtime: &Runtime, kind: StallKind, tasks: usize) {
-    let everyone = Arc::new(async_lock::Barrier::new(tasks));
+    let everyone = Arc::new(tendu::sync::Barrier::new(tasks));
     block(join_all((0..tasks).map(|_| {
         let everyone = everyone.clone();
         runtime.spawn(async move { need_own_seat(kind, everyone.wait()).await })

@@ -165,7 +165,7 @@ async fn flooded(use_tokio: bool, started: oneshot::Sender<()>) {
         while sender.send(()).is_ok() && cooperative(receiver.recv()).await.is_some() {}
     } else {
         let (sender, receiver) = channel::unbounded();
-        while sender.try_send(()).is_ok() && cooperative(receiver.recv()).await.is_ok() {}
+        while sender.try_send(()).is_ok() && receiver.recv().await.is_ok() {}
     }
 }
 
@@ -184,7 +184,7 @@ async fn a_flooded_receiver_can_be_stopped() {
 }
 
 #[test]
-fn a_flooded_cooperative_receiver_can_be_aborted_and_timed_out() {
+fn a_flooded_receiver_can_be_aborted_and_timed_out() {
     common::run(1, a_flooded_receiver_can_be_stopped());
     on_one_thread(a_flooded_receiver_can_be_stopped);
 }

@@ -1,0 +1,313 @@
+//! What the ends of a channel share.
+//!
+//! A send takes the lock once. The receiver takes it once for each chunk of messages, and frees each
+//! message's place by releasing a permit of the semaphore, which lies in another cache line. So a
+//! message costs two atomic operations, and in a steady stream neither touches the other side's
+//! memory.
+//!
+//! # Places
+//!
+//! Each of a bounded channel's places is in one of four hands: a message, a reservation, the
+//! semaphore, or `room`. That is the senders' cache of free places. They refill it by taking all of
+//! the semaphore's permits at once.
+//!
+//! *While a sender waits in the semaphore, `room` is zero.* A sender joins that queue only under the
+//! lock, after it has moved `room` back into the semaphore, and `room` grows only under the lock,
+//! from a semaphore that has no waiter. So nobody passes a waiting sender, and nobody waits while a
+//! place is free.
+//!
+//! # Waking the receiver
+//!
+//! It stores its waker under the lock, having found there that the queue is empty and that the
+//! channel has not ended. Whoever adds a message or ends the channel takes the lock afterwards, and
+//! the waker with it. A miss here would hang the receiver.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker, ready};
+
+use tendu_executor::coop::poll_budgeted;
+use tendu_executor::sync::atomic::AtomicBool;
+use tendu_executor::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use tendu_executor::wake_all;
+
+use super::error::{SendError, TrySendError};
+use super::queue::Queue;
+use crate::event::Event;
+use crate::semaphore::raw::{self, RawSemaphore};
+use crate::sender_count::SenderCount;
+use crate::spin_lock::{Guard, Lock};
+
+/// The capacity that stands for no bound. Such a channel has no places to count.
+pub(super) const UNBOUNDED: usize = 0;
+
+#[repr(C)] // Fields that seldom change keep the senders' first ones from the receiver's last ones.
+pub(super) struct Chan<T> {
+    /// False only while the receiver would find nothing to do under the lock. It changes there.
+    pub(super) has_news: AtomicBool,
+    pub(super) state: Lock<State<T>>,
+    closing: Event,
+    pub(super) senders: SenderCount,
+    /// The receiver has been closed or dropped. It changes under the lock.
+    closed: AtomicBool,
+    pub(super) capacity: usize,
+    pub(super) places: RawSemaphore,
+}
+
+#[repr(C)]
+pub(super) struct State<T> {
+    /// Zero once the channel is closed.
+    pub(super) room: usize,
+    pub(super) receiver: Option<Waker>,
+    pub(super) queue: Queue<T>,
+    pub(super) receiver_dropped: bool,
+}
+
+impl<T> Chan<T> {
+    pub(super) fn new(capacity: usize) -> Self {
+        Self {
+            has_news: AtomicBool::new(false),
+            state: Lock::new(State {
+                room: capacity,
+                receiver: None,
+                queue: Queue::default(),
+                receiver_dropped: false,
+            }),
+            closing: Event::new(),
+            senders: SenderCount::one(),
+            closed: AtomicBool::new(false),
+            capacity,
+            places: RawSemaphore::new(0),
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_closed(&self) -> bool {
+        self.closed.load(Acquire)
+    }
+
+    pub(super) async fn closed(&self) {
+        let closed = || self.is_closed().then_some(());
+        self.closing.wait_until(closed).await;
+    }
+
+    pub(super) fn free_places(&self) -> usize {
+        let state = self.state.lock();
+        state.room + self.places.available()
+    }
+
+    /// Whether no message can come any more, given that the channel holds none.
+    #[inline]
+    pub(super) fn has_ended(&self) -> bool {
+        self.senders.strong() == 0 || self.is_closed() && self.places.available() == self.capacity
+    }
+
+    /// Takes free places, if there are that many.
+    #[inline(always)]
+    pub(super) fn take_places(
+        &self,
+        state: &mut State<T>,
+        count: usize,
+    ) -> Result<(), TrySendError<()>> {
+        if state.room < count.max(1) {
+            if self.is_closed() {
+                return Err(TrySendError::Closed(()));
+            }
+            state.room += self.places.take_up_to(usize::MAX);
+        }
+        state.room = (state.room.checked_sub(count)).ok_or(TrySendError::Full(()))?;
+        Ok(())
+    }
+
+    /// Adds a message for which the caller has a place, and unlocks.
+    #[inline(always)]
+    pub(super) fn push(&self, mut state: Guard<'_, State<T>>, message: impl FnOnce() -> T) {
+        state.queue.push(message);
+        if let Some(receiver) = self.announce(state) {
+            receiver.wake();
+        }
+    }
+
+    /// Adds a message on a place that was reserved earlier. With no receiver, it is dropped.
+    #[inline(always)]
+    pub(super) fn push_reserved(&self, message: impl FnOnce() -> T) {
+        let state = self.state.lock();
+        if state.receiver_dropped {
+            drop(state);
+            self.places.release(1);
+            drop(message());
+        } else {
+            self.push(state, message);
+        }
+    }
+
+    /// Tells the receiver to look, unlocks, and gives the waker to call.
+    #[inline(always)]
+    fn announce(&self, mut state: Guard<'_, State<T>>) -> Option<Waker> {
+        self.has_news.store(true, Relaxed);
+        state.receiver.is_some().then(|| state.receiver.take())?
+    }
+
+    /// Gives back reserved places that will not be used.
+    pub(super) fn unreserve(&self, count: usize) {
+        self.places.release(count);
+        // The release and the semaphore's closing are ordered. So the receiver, which closed it,
+        // sees these places, or this sees that it is closed.
+        if self.places.is_closed() && self.has_ended() {
+            wake_all(self.announce(self.state.lock()));
+        }
+    }
+
+    pub(super) fn senders_gone(&self) {
+        wake_all(self.announce(self.state.lock()));
+    }
+
+    pub(super) fn close(&self) {
+        if self.is_closed() {
+            return;
+        }
+        let mut state = self.state.lock();
+        self.closed.store(true, Release);
+        self.return_room(&mut state);
+        let receiver = self.announce(state);
+        self.places.close();
+        self.closing.notify_all();
+        wake_all(receiver);
+    }
+
+    /// If there is any room, nobody waits, so this wakes nobody under the lock.
+    fn return_room(&self, state: &mut State<T>) {
+        if state.room > 0 {
+            self.places.release(std::mem::take(&mut state.room));
+        }
+    }
+
+    /// Waits for `count` places, which is at most the capacity.
+    #[inline(always)]
+    pub(super) fn reserve(&self, count: usize) -> Reserve<'_, T> {
+        let acquire = self.places.acquire(count);
+        Reserve {
+            chan: self,
+            acquire,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn send(&self, message: T) -> Sending<'_, T> {
+        let (reserve, message) = (self.reserve(1), Some(message));
+        Sending { reserve, message }
+    }
+}
+
+/// A wait for places.
+pub(super) struct Reserve<'a, T> {
+    chan: &'a Chan<T>,
+    acquire: raw::Acquire<'a>,
+}
+
+type Reserved = Poll<Result<(), SendError<()>>>;
+
+impl<T> Reserve<'_, T> {
+    /// Waits in the semaphore. It spends no budget.
+    #[inline(never)]
+    fn poll_waiting(&mut self, waker: &Waker) -> Reserved {
+        let outcome = if self.acquire.has_queued() {
+            self.acquire.poll_queued(waker)
+        } else {
+            let mut waker = Some(waker.clone());
+            let mut state = self.chan.state.lock();
+            if self.chan.is_closed() {
+                return Poll::Ready(Err(SendError(())));
+            }
+            self.chan.return_room(&mut state);
+            self.acquire.enqueue(&mut waker)
+        };
+        outcome.map_err(|_| {
+            self.give_up();
+            SendError(())
+        })
+    }
+
+    /// The places collected so far may be the last that a closed channel's receiver waits for.
+    #[cold]
+    fn give_up(&mut self) {
+        self.acquire.cancel();
+        self.chan.unreserve(0);
+    }
+}
+
+impl<T> Future for Reserve<'_, T> {
+    type Output = Result<(), SendError<()>>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Reserved {
+        poll_budgeted(cx, |cx| {
+            let (chan, count) = (self.chan, self.acquire.permits());
+            if !self.acquire.has_queued() && chan.take_places(&mut chan.state.lock(), count).is_ok()
+            {
+                return Poll::Ready(Ok(()));
+            }
+            self.poll_waiting(cx.waker())
+        })
+    }
+}
+
+impl<T> Drop for Reserve<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.acquire.has_queued() {
+            self.give_up();
+        }
+    }
+}
+
+/// A message on its way into a bounded channel. Where there is room, it takes the lock only once.
+pub(super) struct Sending<'a, T> {
+    reserve: Reserve<'a, T>,
+    message: Option<T>,
+}
+
+// The message is moved, never pinned.
+impl<T> Unpin for Sending<'_, T> {}
+
+impl<T> Sending<'_, T> {
+    #[inline(always)]
+    pub(super) fn take_message(&mut self) -> T {
+        let message = self.message.take();
+        message.expect("a send was polled after it had finished")
+    }
+
+    /// Ready once the message has gone or the channel is closed, which leaves it in place.
+    #[inline(always)]
+    pub(super) fn poll_sent(&mut self, waker: &Waker) -> Reserved {
+        let chan = self.reserve.chan;
+        if !self.reserve.acquire.has_queued() {
+            let mut state = chan.state.lock();
+            if chan.take_places(&mut state, 1).is_ok() {
+                chan.push(state, || self.take_message());
+                return Poll::Ready(Ok(()));
+            }
+        }
+        ready!(self.reserve.poll_waiting(waker))?;
+        chan.push_reserved(|| self.take_message());
+        Poll::Ready(Ok(()))
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// The future of a bounded `send`. An `async fn` would hold the message twice, and copy it.
+    #[project(!Unpin)]
+    pub(super) struct Send<'a, T> {
+        pub(super) sending: Sending<'a, T>,
+    }
+}
+
+impl<T> Future for Send<'_, T> {
+    type Output = Result<(), SendError<T>>;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let sending = self.project().sending;
+        let sent = poll_budgeted(cx, |cx| sending.poll_sent(cx.waker()));
+        sent.map_err(|_| SendError(sending.take_message()))
+    }
+}

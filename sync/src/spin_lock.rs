@@ -1,0 +1,155 @@
+//! A lock for state that is held for a few nanoseconds.
+//!
+//! Unlocking is a plain store, so a critical section costs one atomic read-modify-write where
+//! `std`'s mutex costs two. Those operations are most of the time that a channel takes. The price is
+//! that nobody wakes a thread that waits for the lock. It spins, then gives up its core, and at last
+//! sleeps in short steps, so a holder that was preempted gets to run whatever its priority.
+//!
+//! Loom cannot explore two threads that spin at once. It checks this lock alone, and checks the
+//! rest of the crate with its own mutex in the place of this one.
+
+use std::cell::UnsafeCell;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::task::Waker;
+use std::thread;
+use std::time::Duration;
+
+use crossbeam_utils::Backoff;
+use tendu_executor::sync::atomic::AtomicBool;
+use tendu_executor::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+/// Failed tries after which the holder is taken to be off its core. They last some microseconds.
+const TRIES_BEFORE_SLEEP: usize = 64;
+
+/// The step in which a thread sleeps after that. It is about the least that an OS timer gives.
+const SLEEP_STEP: Duration = Duration::from_micros(50);
+
+#[cfg(not(tendu_loom))]
+pub(crate) use self::{SpinGuard as Guard, SpinLock as Lock};
+#[cfg(tendu_loom)]
+pub(crate) use tendu_executor::sync::{Mutex as Lock, MutexGuard as Guard};
+
+#[cfg_attr(tendu_loom, allow(dead_code))]
+#[repr(C)] // The flag shares a cache line with the value's first fields.
+pub(crate) struct SpinLock<T> {
+    locked: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: the value is reached only through a guard, and one guard exists at a time.
+unsafe impl<T: Send> Sync for SpinLock<T> {}
+
+// Every user leaves its state whole at each point that can panic.
+impl<T> UnwindSafe for SpinLock<T> {}
+impl<T> RefUnwindSafe for SpinLock<T> {}
+
+#[cfg_attr(tendu_loom, allow(dead_code))]
+impl<T> SpinLock<T> {
+    const_fn! {
+        pub(crate) fn new(value: T) -> Self {
+            Self {
+                locked: AtomicBool::new(false),
+                value: UnsafeCell::new(value),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn lock(&self) -> SpinGuard<'_, T> {
+        if self.locked.swap(true, Acquire) {
+            lock_contended(&self.locked);
+        }
+        SpinGuard(self, PhantomData)
+    }
+}
+
+#[cold]
+fn lock_contended(locked: &AtomicBool) {
+    let backoff = Backoff::new();
+    let mut tries = 0;
+    while locked.load(Relaxed) || locked.swap(true, Acquire) {
+        #[cfg(tendu_loom)]
+        loom::thread::yield_now();
+        if tries < TRIES_BEFORE_SLEEP {
+            tries += 1;
+            backoff.snooze();
+        } else {
+            thread::sleep(SLEEP_STEP);
+        }
+    }
+}
+
+#[cfg_attr(tendu_loom, allow(dead_code))]
+pub(crate) struct SpinGuard<'a, T>(&'a SpinLock<T>, PhantomData<&'a mut T>);
+
+impl<T> Deref for SpinGuard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: this is the only guard.
+        unsafe { &*self.0.value.get() }
+    }
+}
+
+impl<T> DerefMut for SpinGuard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: this is the only guard.
+        unsafe { &mut *self.0.value.get() }
+    }
+}
+
+impl<T> Drop for SpinGuard<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.locked.store(false, Release);
+    }
+}
+
+/// Runs `attempt` under the lock, where it can store `waker` without calling the waker's code.
+///
+/// The clone is made beforehand if `likely_stored`. Otherwise [`NewWaker::store_in`] may give
+/// `None`, which `attempt` passes on, having changed nothing, to be run again with a clone.
+#[inline(always)]
+pub(crate) fn lock_with_waker<T, R>(
+    lock: &Lock<T>,
+    waker: &Waker,
+    likely_stored: bool,
+    mut attempt: impl FnMut(&mut T, &mut NewWaker<'_>) -> Option<R>,
+) -> R {
+    let spare = likely_stored.then(|| waker.clone());
+    let mut new = NewWaker { waker, spare };
+    loop {
+        let outcome = attempt(&mut lock.lock(), &mut new);
+        match outcome {
+            Some(outcome) => return outcome,
+            None => new.spare = Some(waker.clone()),
+        }
+    }
+}
+
+/// A waker on its way into a lock.
+pub(crate) struct NewWaker<'a> {
+    waker: &'a Waker,
+    /// Its clone, and afterwards the waker that the clone replaced. It is dropped after the lock.
+    spare: Option<Waker>,
+}
+
+impl NewWaker<'_> {
+    /// Makes `slot` wake this waker's task.
+    #[inline(always)]
+    pub(crate) fn store_in(&mut self, slot: &mut Option<Waker>) -> Option<()> {
+        if !slot.as_ref().is_some_and(|old| old.will_wake(self.waker)) {
+            self.spare = slot.replace(self.take()?);
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn take(&mut self) -> Option<Waker> {
+        self.spare.take()
+    }
+}
