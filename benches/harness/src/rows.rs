@@ -82,6 +82,17 @@ impl Rows {
         }
     }
 
+    /// The runtime's own rows under another name, without the further contenders. It is for one
+    /// source that is built on two runtimes.
+    pub fn renamed(mut self, runtime: &'static str) -> Rows {
+        self.rows
+            .retain(|row| row.contenders[0].name == self.runtime);
+        for row in &mut self.rows {
+            row.contenders[0].name = runtime;
+        }
+        Rows { runtime, ..self }
+    }
+
     /// Starts or continues a group.
     pub fn group(&mut self, name: &'static str) -> Group<'_> {
         Group {

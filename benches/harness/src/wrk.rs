@@ -1,4 +1,4 @@
-//! HTTP load from `wrk`, on a core of its own.
+//! HTTP load from `wrk`.
 
 use std::io::ErrorKind;
 use std::process::{Command, Stdio};
@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::{Sample, system};
 
-/// A client that has a core to itself and waits for its order.
+/// A client that waits for its order.
 #[derive(Debug)]
 pub struct Wrk {
     order: mpsc::Sender<(Command, Duration)>,
@@ -34,6 +34,19 @@ impl Wrk {
     ///
     /// A skipped sample that says what is missing.
     pub fn pinned() -> Result<Wrk, Sample> {
+        Wrk::start(system::pin)
+    }
+
+    /// A client that shares all the cores with the server.
+    ///
+    /// # Errors
+    ///
+    /// As [`pinned`](Self::pinned).
+    pub fn unpinned() -> Result<Wrk, Sample> {
+        Wrk::start(|_| true)
+    }
+
+    fn start(pin: fn(usize) -> bool) -> Result<Wrk, Sample> {
         let probe = Command::new("wrk").arg("--version").output();
         if probe.is_err_and(|error| error.kind() == ErrorKind::NotFound) {
             return Err(Sample::skipped("wrk is not installed"));
@@ -41,13 +54,13 @@ impl Wrk {
         let (order, orders) = mpsc::channel();
         let (pinned, is_pinned) = mpsc::channel();
         let client = thread::spawn(move || {
-            pinned.send(system::pin(1)).unwrap();
+            pinned.send(pin(1)).unwrap();
             orders
                 .recv()
                 .map(|(command, time)| run_for(command, time))
                 .unwrap_or_default()
         });
-        if is_pinned.recv().unwrap() && system::pin(0) {
+        if is_pinned.recv().unwrap() && pin(0) {
             Ok(Wrk { order, client })
         } else {
             Err(Sample::skipped(
