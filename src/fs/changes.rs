@@ -29,22 +29,27 @@ pub(super) enum Target {
     Path(PathBuf),
     /// The two paths of a call such as `rename`.
     Paths([PathBuf; 2]),
+    /// A path that is looked up or opened, without what is under it.
+    Lookup(PathBuf),
 }
 
 impl Target {
     pub(super) fn paths(&self) -> &[PathBuf] {
         match self {
             Target::File(_) => &[],
-            Target::Path(path) => std::slice::from_ref(path),
+            Target::Path(path) | Target::Lookup(path) => std::slice::from_ref(path),
             Target::Paths(paths) => paths,
         }
     }
 
-    fn overlaps(&self, other: &Target) -> bool {
+    /// Whether it matters that a change to this is made before a call on `later`.
+    fn affects(&self, later: &Target) -> bool {
         let nested = |one: &Path, other: &Path| one.starts_with(other) || other.starts_with(one);
-        match (self, other) {
+        let mut changed = self.paths().iter();
+        match (self, later) {
             (Target::File(one), Target::File(other)) => one == other,
-            _ => (self.paths().iter()).any(|one| other.paths().iter().any(|it| nested(one, it))),
+            (_, Target::Lookup(path)) => changed.any(|changed| path.starts_with(changed)),
+            _ => changed.any(|changed| later.paths().iter().any(|path| nested(changed, path))),
         }
     }
 }
@@ -95,7 +100,7 @@ pub(super) fn is_settled(target: &Target) -> bool {
 fn withdraw(target: &Target) -> bool {
     let mut settled = true;
     let list = CANCELLED.get().list.lock();
-    for (_, change) in list.iter().filter(|it| it.1.target.overlaps(target)) {
+    for (_, change) in list.iter().filter(|it| it.1.target.affects(target)) {
         match &mut change.state.lock().stage {
             Stage::Running => settled = false,
             stage => *stage = Stage::Over,

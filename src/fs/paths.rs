@@ -23,7 +23,7 @@ pub(super) async fn look_up<R: Send + 'static>(
         }
     }
 
-    let target = Target::Path(path.as_ref().to_owned());
+    let target = Target::Lookup(path.as_ref().to_owned());
     changes::settled(&target).await?;
     let mut job = AbortOnDrop(spawn_abandonable(move || call(&target.paths()[0])));
     (&mut job.0).await?

@@ -16,13 +16,14 @@
 //! # io::Result::Ok(()) }).unwrap();
 //! ```
 
-mod async_fd;
 pub(crate) mod job_wait;
+mod pollable;
 pub(crate) mod read_buffer;
 mod stdin;
 mod stdout;
 pub(crate) mod sys;
 pub(crate) mod traits;
+pub mod unix;
 
 use std::task::{Context, Poll};
 
@@ -38,13 +39,13 @@ pub mod raw {
 #[doc(no_inline)]
 pub use std::io::{Error, ErrorKind, Result, SeekFrom};
 
-pub use async_fd::Async;
 #[doc(no_inline)]
 pub use futures::io::{
     AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncSeek, AsyncSeekExt, AsyncWrite,
     AsyncWriteExt, BufReader, BufWriter, Chain, Cursor, Empty, Lines, ReadHalf, Repeat, Sink, Take,
     WriteHalf, copy, copy_buf, empty, repeat, sink,
 };
+pub use pollable::Async;
 pub use stdin::{Stdin, stdin};
 pub use stdout::{Stderr, Stdout, stderr, stdout};
 pub use tendu_reactor::{Interest, Ready};

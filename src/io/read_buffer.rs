@@ -164,3 +164,17 @@ impl<S: BlockingRead> Drop for Fetch<S> {
         self.source.buffer().job_ended.notify(usize::MAX);
     }
 }
+
+#[cfg(all(test, not(tendu_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_memory_goes_with_the_last_byte() {
+        let mut contents = Contents::default();
+        contents.extend(&[7; 4096]);
+        let mut buf = [MaybeUninit::uninit(); 3000];
+        let counts = [(); 2].map(|()| contents.take(&mut buf).unwrap().unwrap());
+        assert_eq!((counts, contents.bytes.capacity()), ([3000, 1096], 0));
+    }
+}

@@ -11,7 +11,7 @@ use sealed::{Sealed, Target};
 /// A value that names socket addresses: the same types as [`std::net::ToSocketAddrs`] takes, such
 /// as `"localhost:80"`, `("::1", 80)` and a [`SocketAddr`].
 ///
-/// Host names are resolved off the workers. The trait is sealed.
+/// Spaces around the text are ignored. Host names are resolved off the workers. The trait is sealed.
 pub trait ToSocketAddrs: Sealed {}
 
 impl<T: Sealed + ?Sized> ToSocketAddrs for T {}
@@ -59,9 +59,10 @@ impl Sealed for [SocketAddr] {
 
 impl Sealed for str {
     fn target(&self) -> Target {
-        match self.parse() {
+        let text = self.trim();
+        match text.parse() {
             Ok(address) => Target::One(address),
-            Err(_) => Target::HostAndPort(self.to_owned()),
+            Err(_) => Target::HostAndPort(text.to_owned()),
         }
     }
 }
@@ -74,7 +75,7 @@ impl Sealed for String {
 
 impl Sealed for (&str, u16) {
     fn target(&self) -> Target {
-        let (host, port) = *self;
+        let (host, port) = (self.0.trim(), self.1);
         match host.parse() {
             Ok(ip) => Target::One(SocketAddr::new(ip, port)),
             Err(_) => Target::Host(host.to_owned(), port),

@@ -77,6 +77,13 @@ macro_rules! options {
         pub fn set_zero_linger(&self) -> std::io::Result<()> {
             self.socket().set_linger(Some(std::time::Duration::ZERO))
         }
+
+        /// Tokio has deprecated this, but programs on the drop-in crate still call it.
+        #[doc(hidden)]
+        #[deprecated = "a linger time makes a drop block; use `set_zero_linger`"]
+        pub fn set_linger(&self, dur: Option<std::time::Duration>) -> std::io::Result<()> {
+            self.socket().set_linger(dur)
+        }
     };
     (device) => {
         /// Returns the name of the interface that the socket is tied to, if any. Linux only.

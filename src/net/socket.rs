@@ -42,7 +42,16 @@ pub(super) fn listen(socket: Socket, backlog: u32) -> io::Result<Async<Socket>> 
 pub(super) fn send(socket: &Socket, buf: &[u8]) -> io::Result<usize> {
     // rustix has no name for this flag on macOS, which has the flag.
     let flags = SendFlags::from_bits_retain(libc::MSG_NOSIGNAL.cast_unsigned());
-    Ok(rustix::net::send(socket, buf, flags)?)
+    rustix::net::send(socket, buf, flags).map_err(|errno| send_error(errno.into()))
+}
+
+/// With TCP Fast Open the first send begins the handshake. If it could not put bytes in the first
+/// packet it fails with `EINPROGRESS`, and has to wait as any other send would.
+pub(super) fn send_error(error: io::Error) -> io::Error {
+    match error.raw_os_error() {
+        Some(libc::EINPROGRESS) => io::ErrorKind::WouldBlock.into(),
+        _ => error,
+    }
 }
 
 /// Receives into the start of `buf`, and returns how many of its bytes that initialised.

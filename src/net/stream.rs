@@ -41,7 +41,8 @@ pub(super) fn send_slices(socket: &Socket, bufs: &[IoSlice<'_>]) -> io::Result<u
     match window(bufs) {
         // Some systems refuse a message with no buffers.
         (_, 0) => Ok(0),
-        (range, _) => socket.send_vectored_with_flags(&bufs[range], libc::MSG_NOSIGNAL),
+        (range, _) => (socket.send_vectored_with_flags(&bufs[range], libc::MSG_NOSIGNAL))
+            .map_err(socket::send_error),
     }
 }
 

@@ -3,8 +3,23 @@
 //! Every socket made here is non-blocking and closed on `exec`. Linux sets both in the call that
 //! makes the socket; elsewhere they take a call each.
 
-pub(super) use creation::{accept, pair, socket};
+use std::io;
+
+use socket2::{Domain, Socket, Type};
+use tendu_reactor::ensure_running;
+
+pub(super) use creation::accept;
 pub(super) use unix::{abstract_name, from_abstract_name, peer_credentials};
+
+/// A new socket. It is refused in a runtime that has shut down, before it can be bound or connected.
+pub(super) fn socket(domain: Domain, kind: Type) -> io::Result<Socket> {
+    ensure_running().and_then(|()| creation::socket(domain, kind))
+}
+
+/// Two connected Unix sockets, which are refused as [`socket`] is.
+pub(super) fn pair(kind: Type) -> io::Result<(Socket, Socket)> {
+    ensure_running().and_then(|()| creation::pair(kind))
+}
 
 #[cfg(all(target_os = "linux", not(tendu_portable)))]
 mod creation {

@@ -9,6 +9,8 @@ mod file;
 mod folders;
 mod paths;
 mod property;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod stdio;
 mod streams;
 mod support;

@@ -156,3 +156,35 @@ fn writing_to_a_closed_socket_raises_no_signal() {
         },
     );
 }
+
+#[test]
+fn a_runtime_that_has_shut_down_makes_no_socket() {
+    use futures::FutureExt;
+    use tendu::net::unix::pipe;
+    use tendu::net::{self, UdpSocket, UnixDatagram, UnixListener, UnixSocket, UnixStream};
+
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("socket");
+    let server = std::net::TcpListener::bind(crate::LOOPBACK).unwrap();
+    let address = server.local_addr().unwrap();
+    let [listening, connecting] = [(); 2].map(|()| net::TcpSocket::new_v4().unwrap());
+    let datagram = UnixSocket::new_datagram().unwrap();
+    let dead = crate::common::runtime(1).handle().clone();
+    let _entered = dead.enter();
+
+    macro_rules! refused {
+        ($($call:expr),* $(,)?) => {$(
+            let error = async { $call }.now_or_never().unwrap().unwrap_err();
+            assert!(error.to_string().contains("shut"), "{}: {error}", stringify!($call));
+        )*};
+    }
+    refused! {
+        net::TcpListener::bind(crate::LOOPBACK).await, net::TcpStream::connect(address).await,
+        listening.listen(1), connecting.connect(address).await, net::TcpListener::from_std(server),
+        UdpSocket::bind(crate::LOOPBACK).await,
+        UnixListener::bind(&path), UnixStream::connect(&path).await, UnixStream::pair(),
+        UnixDatagram::bind(&path), UnixDatagram::unbound(), UnixDatagram::pair(),
+        datagram.datagram(), pipe::pipe(),
+    }
+    assert!(!path.exists());
+}

@@ -82,3 +82,13 @@ fn a_name_waits_for_the_pool_and_can_be_cancelled() {
             });
     });
 }
+
+#[test]
+fn spaces_around_an_address_are_ignored() {
+    crate::common::run(1, async {
+        let expected = Some(([127, 0, 0, 1], 80).into());
+        let mut whole = tendu::net::lookup_host(" 127.0.0.1:80\n").await.unwrap();
+        let mut apart = tendu::net::lookup_host(("127.0.0.1 ", 80)).await.unwrap();
+        assert_eq!([whole.next(), apart.next()], [expected; 2]);
+    });
+}

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod async_fd;
 mod datagrams;
 mod limits;
 mod lookup;

@@ -171,3 +171,42 @@ fn the_ipv6_wildcard_keeps_the_default_of_the_os() {
         assert_eq!(over_ipv4.is_err(), untouched.only_v6().unwrap());
     });
 }
+
+#[test]
+fn a_fast_open_connection_is_made_by_its_first_write() {
+    use std::os::fd::AsRawFd;
+
+    use tendu::io::AsyncWriteExt;
+
+    fn switch_on(socket: &impl AsRawFd, option: i32) {
+        let (fd, on) = (socket.as_raw_fd(), (&1_i32 as *const i32).cast());
+        // SAFETY: the kernel reads the four bytes of one integer.
+        assert_eq!(
+            unsafe { libc::setsockopt(fd, libc::IPPROTO_TCP, option, on, 4) },
+            0
+        );
+    }
+
+    in_namespace("a_fast_open_connection_is_made_by_its_first_write", async {
+        // For clients and servers, in this namespace alone.
+        std::fs::write("/proc/sys/net/ipv4/tcp_fastopen", "3").unwrap();
+        let listener = TcpListener::bind(crate::LOOPBACK).await.unwrap();
+        switch_on(&listener, libc::TCP_FASTOPEN);
+        // The first round fetches the cookie. An empty write begins the handshake with no data.
+        for (round, first) in ["a", "b", ""].into_iter().enumerate() {
+            let socket = tendu::net::TcpSocket::new_v4().unwrap();
+            switch_on(&socket, libc::TCP_FASTOPEN_CONNECT);
+            let mut client = socket
+                .connect(listener.local_addr().unwrap())
+                .await
+                .unwrap();
+            assert_eq!(client.peer_addr().is_ok(), round == 0);
+            assert_eq!(client.write(first.as_bytes()).await.unwrap(), first.len());
+            client.write_all(b"!").await.unwrap();
+            client.close().await.unwrap();
+            let (mut server, mut text) = (listener.accept().await.unwrap().0, String::new());
+            server.read_to_string(&mut text).await.unwrap();
+            assert_eq!(text, format!("{first}!"));
+        }
+    });
+}

@@ -7,13 +7,13 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use futures::channel::oneshot;
 use tendu_executor::sync::Mutex;
 
 use super::page_cache::{Cached, PageCache};
 use crate::fs::changes::Target;
 use crate::io::read_buffer::{BlockingRead, ReadBuffer};
 use crate::io::sys::Kind;
+use crate::sync::oneshot;
 
 /// An open descriptor, kept alive by its handle and by the jobs that use it.
 pub(super) struct Descriptor {

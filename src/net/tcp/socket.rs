@@ -87,12 +87,12 @@ impl TcpSocket {
     ///
     /// A dropped call closes the socket. The server may see a connection that ends at once.
     pub async fn connect(self, addr: SocketAddr) -> io::Result<TcpStream> {
-        let socket = self.into_nonblocking()?;
-        match socket.connect(&addr.into()) {
-            Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
-            _ => {}
+        let io = Async::from_nonblocking(self.into_nonblocking()?);
+        match io.get_ref().connect(&addr.into()) {
+            Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => {}
+            // With `TCP_FASTOPEN_CONNECT` there is no peer until the first write.
+            outcome => return outcome.map(|()| TcpStream { io }),
         }
-        let io = Async::from_nonblocking(socket);
         // Readiness is only a hint. Having a peer is the proof, and having neither a peer nor an
         // error means that the handshake is still going on.
         io.write_with(|socket| match socket.peer_addr() {
@@ -141,6 +141,7 @@ impl TcpSocket {
     }
 
     fn into_nonblocking(self) -> io::Result<Socket> {
+        tendu_reactor::ensure_running()?;
         if self.foreign {
             self.socket.set_nonblocking(true)?;
         }

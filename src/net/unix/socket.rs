@@ -104,6 +104,7 @@ impl UnixSocket {
 
     /// The socket may have come from a raw descriptor, so its type and mode are not known.
     fn into_kind(self, kind: Type) -> io::Result<Socket> {
+        tendu_reactor::ensure_running()?;
         if self.0.r#type()? != kind {
             let message = "`listen` and `connect` need a socket from `new_stream`, and `datagram` \
                            one from `new_datagram`";

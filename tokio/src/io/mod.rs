@@ -41,7 +41,7 @@ mod trivial;
 #[doc(no_inline)]
 pub use std::io::{Error, ErrorKind, Result, SeekFrom};
 
-pub use tendu::io::{Interest, Ready, Stderr, Stdin, Stdout, stderr, stdin, stdout};
+pub use tendu::io::{Interest, Ready, Stderr, Stdin, Stdout, stderr, stdin, stdout, unix};
 
 pub use self::adapters::{Chain, Join, Take, join};
 pub use self::buffered::{BufReader, BufStream, BufWriter};

@@ -75,11 +75,7 @@ impl<T: AsFd> Async<T> {
     /// writer yet is not reported, though a read would say that its input has ended.
     pub(crate) fn reading_when_reported(value: T) -> io::Result<Async<T>> {
         let this = Async::from_nonblocking(value);
-        // No poller has the descriptor yet, so there is no event for this to wipe out.
-        let _ = this.try_io::<()>(
-            Interest::READABLE,
-            |_| Err(io::ErrorKind::WouldBlock.into()),
-        );
+        this.0.assume_not_ready();
         this.adopt()
     }
 
