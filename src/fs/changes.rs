@@ -13,12 +13,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll};
 
-use event_listener::Event;
 use slab::Slab;
 use tendu_executor::sync::Mutex;
 
 use crate::fork::PerProcess;
 use crate::io::job_wait::{Attempt, JobWait};
+use crate::sync::Notify;
 use crate::task::spawn_blocking;
 
 /// What a call works on.
@@ -81,7 +81,7 @@ struct Cancelled {
     list: Mutex<Slab<Arc<Change>>>,
     /// The length of the list. Whoever reads a lower one also sees the change that has left.
     count: AtomicUsize,
-    change_ended: Event,
+    change_ended: Arc<Notify>,
 }
 
 static CANCELLED: PerProcess<Cancelled> = PerProcess::new();
@@ -196,6 +196,6 @@ impl Drop for Job {
         }
         CANCELLED.get().count.store(list.len(), Ordering::Release);
         drop(list);
-        CANCELLED.get().change_ended.notify(usize::MAX);
+        CANCELLED.get().change_ended.notify_waiters();
     }
 }

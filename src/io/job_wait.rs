@@ -1,15 +1,16 @@
 //! Waiting, in a `poll_` method, for a pool job that several handles share.
 //!
-//! A job changes some shared state and then notifies an event. A waiter listens to the event and
-//! then looks at the state, or listens before it starts the job. So it either sees the change or is
+//! A job changes some shared state and then notifies all waiters. A waiter listens and then
+//! looks at the state, or listens before it starts the job. So it either sees the change or is
 //! notified of it. A miss would hang its task.
 
 use std::io;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use event_listener::{Event, EventListener};
-
+use crate::sync::Notify;
+use crate::sync::futures::OwnedNotified;
 use crate::task::{JoinHandle, spawn_abandonable};
 
 /// What a look at the shared state found.
@@ -17,14 +18,14 @@ pub(crate) enum Attempt<R, J = fn()> {
     Done(R),
     /// A job has been started, and must end first.
     Busy,
-    /// This job must run first. It notifies the event when it is dropped, whether it ran or not.
+    /// This job must run first. It notifies the waiters when it is dropped, whether it ran or not.
     Start(J),
 }
 
 /// One handle's wait. It carries nothing over from a cancelled call to the next call.
 #[derive(Default)]
 pub(crate) struct JobWait {
-    listener: Option<EventListener>,
+    listener: Option<Pin<Box<OwnedNotified>>>,
     /// The job that this handle started, kept only to learn that the pool could not run it.
     started: Option<JoinHandle<()>>,
 }
@@ -35,7 +36,7 @@ impl JobWait {
     pub(crate) fn poll<R, J: FnOnce() + Send + 'static>(
         &mut self,
         cx: &mut Context<'_>,
-        job_ended: &Event,
+        job_ended: &Arc<Notify>,
         mut attempt: impl FnMut() -> Attempt<R, J>,
     ) -> Poll<io::Result<R>> {
         loop {
@@ -55,15 +56,16 @@ impl JobWait {
     fn poll_ended(
         &mut self,
         cx: &mut Context<'_>,
-        job_ended: &Event,
+        job_ended: &Arc<Notify>,
         job: Option<impl FnOnce() + Send + 'static>,
     ) -> Poll<io::Result<()>> {
+        let listen = || Some(Box::pin(Arc::clone(job_ended).notified_owned()));
         // An earlier job may have been cancelled by the shutdown of a runtime that is not this one.
         if let Some(error) = self.failure(cx).filter(|error| !error.is_cancelled()) {
             return Poll::Ready(Err(error.into()));
         }
         if let Some(job) = job {
-            self.listener = Some(job_ended.listen());
+            self.listener = listen();
             self.started = Some(spawn_abandonable(job));
             if let Some(error) = self.failure(cx) {
                 return Poll::Ready(Err(error.into()));
@@ -71,10 +73,10 @@ impl JobWait {
         }
         match &mut self.listener {
             Some(listener) => {
-                ready!(Pin::new(listener).poll(cx));
+                ready!(listener.as_mut().poll(cx));
                 self.listener = None;
             }
-            None => self.listener = Some(job_ended.listen()),
+            None => self.listener = listen(),
         }
         Poll::Ready(Ok(()))
     }

@@ -6,11 +6,12 @@
 
 use std::io;
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 
-use event_listener::Event;
 use tendu_executor::sync::{Mutex, MutexGuard};
 
 use super::job_wait::Attempt;
+use crate::sync::Notify;
 
 /// Something that the pool can read.
 pub(crate) trait BlockingRead: Clone + Send + 'static {
@@ -23,7 +24,7 @@ pub(crate) trait BlockingRead: Clone + Send + 'static {
 #[derive(Default)]
 pub(crate) struct ReadBuffer {
     contents: Mutex<Contents>,
-    pub(crate) job_ended: Event,
+    pub(crate) job_ended: Arc<Notify>,
 }
 
 #[derive(Default)]
@@ -161,7 +162,7 @@ impl<S: BlockingRead> Drop for Fetch<S> {
         if let Some(mut contents) = self.contents() {
             contents.job = Job::None;
         }
-        self.source.buffer().job_ended.notify(usize::MAX);
+        self.source.buffer().job_ended.notify_waiters();
     }
 }
 

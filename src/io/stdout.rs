@@ -10,11 +10,11 @@
 
 use std::io::{self, IoSlice, Write};
 use std::os::fd::BorrowedFd;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
-use event_listener::Event;
 use rustix::event::{PollFlags, Timespec};
 use tendu_executor::coop::poll_budgeted;
 use tendu_executor::sync::Mutex;
@@ -24,6 +24,7 @@ use super::sys::{self, Kind};
 use super::traits::{RawWrite, impl_io_traits, impl_standard_stream};
 use super::{MAX_TRANSFER, spend_budget_on};
 use crate::fork::PerProcess;
+use crate::sync::Notify;
 
 /// How long a reservation lasts after its handle was last polled. A task that is ready is polled
 /// long before that, even on an overloaded machine.
@@ -104,7 +105,9 @@ struct Shared {
     /// after `std`'s stream, which a caller may hold already.
     reserved: Mutex<Option<(Weak<()>, Instant)>>,
     has_job: Mutex<bool>,
-    job_ended: Event,
+    job_ended: Arc<Notify>,
+    /// Some write has had to wait since the last one was completed.
+    is_contended: AtomicBool,
 }
 
 struct Handle {
@@ -156,7 +159,7 @@ impl Stream {
             fn drop(&mut self) {
                 let shared = self.0.shared.get();
                 *shared.has_job.lock() = false;
-                shared.job_ended.notify(usize::MAX);
+                shared.job_ended.notify_waiters();
             }
         }
 
@@ -195,20 +198,24 @@ impl Handle {
         if bufs.is_empty() {
             return Poll::Ready(Ok(0));
         }
-        let job_ended = &stream.shared.get().job_ended;
+        let shared = stream.shared.get();
         let count = ready!(poll_budgeted(cx, |cx| {
-            self.wait.poll(cx, job_ended, || {
+            self.wait.poll(cx, &shared.job_ended, || {
                 let written = stream.try_write(&mut self.reservation, &bufs);
                 if sys::would_block(&written) {
+                    shared.is_contended.store(true, Relaxed);
                     stream.wait()
                 } else {
                     Attempt::Done(written)
                 }
             })
         }))??;
-        // A task that could write for ever yields to the writers that have been waiting.
-        let others_wait = self.reservation.is_none() && job_ended.notify(usize::MAX) > 0;
-        spend_budget_on(cx, if others_wait { MAX_TRANSFER } else { count });
+        spend_budget_on(cx, count);
+        if self.reservation.is_none() && shared.is_contended.swap(false, Relaxed) {
+            // This task yields, or it could keep the stream full and the others waiting for ever.
+            shared.job_ended.notify_waiters();
+            spend_budget_on(cx, MAX_TRANSFER);
+        }
         Poll::Ready(Ok(count))
     }
 }

@@ -181,10 +181,8 @@ fn a_fast_open_connection_is_made_by_its_first_write() {
     fn switch_on(socket: &impl AsRawFd, option: i32) {
         let (fd, on) = (socket.as_raw_fd(), (&1_i32 as *const i32).cast());
         // SAFETY: the kernel reads the four bytes of one integer.
-        assert_eq!(
-            unsafe { libc::setsockopt(fd, libc::IPPROTO_TCP, option, on, 4) },
-            0
-        );
+        let result = unsafe { libc::setsockopt(fd, libc::IPPROTO_TCP, option, on, 4) };
+        assert_eq!(result, 0);
     }
 
     in_namespace("a_fast_open_connection_is_made_by_its_first_write", async {
