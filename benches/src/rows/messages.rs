@@ -1,5 +1,9 @@
-//! Tasks that wake each other. Every runtime uses the same channels.
+//! Tasks that wake each other. Tendu and Tokio use their own `mpsc` and `oneshot`, and smol, which
+//! has neither, uses Tokio's. The ring is of `async-channel` on all three.
 
+#[cfg(not(on_smol))]
+use rt::sync::{mpsc, oneshot};
+#[cfg(on_smol)]
 use tokio::sync::{mpsc, oneshot};
 
 use crate::prelude::*;
@@ -8,8 +12,8 @@ pub fn add(rows: &mut Rows) {
     let mut group = rows.group("messages");
     group.add("ping-pong-one", 1.6, || in_task(ping_pong(1)));
     group.add("ring", 1.5, || in_task(ring(300)));
-    group.add("ping-pong-many", 1.0, || in_task(ping_pong(200)));
-    group.add("request-reply", 1.1, || in_task(request_and_reply(100)));
+    group.add("ping-pong-many", 1.7, || in_task(ping_pong(200)));
+    group.add("request-reply", 2.5, || in_task(request_and_reply(100)));
 }
 
 pub async fn ping_pong(pairs: usize) -> Sample {

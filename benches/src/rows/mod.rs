@@ -2,6 +2,8 @@
 
 mod actors;
 #[cfg(not(on_smol))]
+mod channels;
+#[cfg(not(on_smol))]
 mod bystanders;
 mod echo;
 #[cfg(feature = "full")]
@@ -49,6 +51,8 @@ pub fn rows() -> Rows {
     #[cfg(feature = "full")]
     files::add(&mut rows);
     messages::add(&mut rows);
+    #[cfg(not(on_smol))]
+    channels::add(&mut rows);
     actors::add(&mut rows);
     #[cfg(not(on_smol))]
     groups::add(&mut rows);
