@@ -1,17 +1,17 @@
 //! A seeded stress test of the whole runtime.
 //!
-//! A [`Round`] builds a runtime, plays a mix of *scenes* on it, and shuts it down, either after the
-//! scenes or in the middle of them. Each scene checks its own results: bytes and messages received
-//! equal those sent, and no timer is early. The round checks that everything a task, job or message
-//! held was dropped exactly once.
+//! A [`Round`] builds a runtime, runs a mix of scenarios on it, and shuts it down, either after
+//! them or in the middle. Each scenario checks its own results: bytes and messages received equal
+//! those sent, and no timer is early. The round checks that everything a task, job or message held
+//! was dropped exactly once.
 //!
 //! The seed fixes the settings and the work, but not how the threads interleave, so a replay may
 //! need many tries. A check that fails panics.
 
-mod ledger;
+mod drops;
+mod env;
 mod round;
-mod scenes;
-mod stage;
+mod scenarios;
 
 pub use round::Round;
-pub use scenes::rehearse;
+pub use scenarios::run_all;

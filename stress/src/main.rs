@@ -1,4 +1,4 @@
-//! Plays rounds until the time is up, and checks after each that the process has given everything
+//! Runs rounds until the time is up, and checks after each that the process has given everything
 //! back.
 
 mod usage;
@@ -16,11 +16,11 @@ const HELP: &str = "\
 usage: tendu-stress [--seed N] [--seconds N] [--workers N]
 
   --seed N      the seed of the first round (default: a random one)
-  --seconds N   start no round after this long; 0 plays one round (default: 10)
+  --seconds N   start no round after this long; 0 runs one round (default: 10)
   --workers N   for every round, where 0 is the current-thread flavour
                 (default: each round takes 0, 1, 2, 8 or 64)";
 
-/// The seed of the round that is being played.
+/// The seed of the round that is being run.
 static SEED: AtomicU64 = AtomicU64::new(0);
 
 fn main() -> ExitCode {
@@ -63,7 +63,7 @@ fn run(first: Round, time: Duration) {
         usual(info);
         let workers = first.workers.map(|count| format!(" --workers {count}"));
         let (seed, workers) = (SEED.load(Relaxed), workers.unwrap_or_default());
-        eprintln!("FAILED. To play this round again: --seed {seed} --seconds 0{workers}");
+        eprintln!("FAILED. To run this round again: --seed {seed} --seconds 0{workers}");
         process::exit(1);
     }));
     // ThreadSanitizer starts a thread of its own along with the program's first.
@@ -77,7 +77,7 @@ fn run(first: Round, time: Duration) {
     let (mut round, mut rounds, mut values) = (first, 0, 0);
     while rounds == 0 || start.elapsed() < time {
         SEED.store(round.seed, Relaxed);
-        values += round.play();
+        values += round.run();
         usage.await_return();
         (round, rounds) = (round.next(), rounds + 1);
     }

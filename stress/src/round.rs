@@ -10,9 +10,9 @@ use futures::executor::block_on;
 use tendu::runtime::{Builder, Handle, Runtime};
 use tendu::time::sleep;
 
-use crate::ledger::Ledger;
-use crate::scenes::{self, play};
-use crate::stage::Stage;
+use crate::drops::DropTracker;
+use crate::env::Env;
+use crate::scenarios::{self, run_some};
 
 /// The numbers of workers that a round chooses among. 0 stands for the current-thread flavour.
 const WORKERS: [usize; 5] = [0, 1, 2, 8, 64];
@@ -21,7 +21,7 @@ const WORKERS: [usize; 5] = [0, 1, 2, 8, 64];
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// How often a round is checked for that.
-const LOOK_EVERY: Duration = Duration::from_millis(250);
+const CHECK_EVERY: Duration = Duration::from_millis(250);
 
 /// The most tasks that another thread spawns.
 const OUTSIDE_SPAWNS: usize = 200;
@@ -51,43 +51,43 @@ impl Round {
         Self { seed, ..self }
     }
 
-    /// Plays the round, and gives the number of values whose drops it checked.
+    /// Runs the round, and gives the number of values whose drops it checked.
     ///
     /// # Panics
     ///
     /// If a check fails, or with the seed and a task dump if the round hangs.
-    pub fn play(self) -> usize {
+    pub fn run(self) -> usize {
         let mut rng = Rng::with_seed(self.seed);
         let drawn = pick(&mut rng, WORKERS);
         let workers = self.workers.unwrap_or(drawn);
         let (runtime, hands_over) = build(&mut rng, workers);
-        let props = scenes::props(&mut rng, hands_over);
-        let (handle, ledger) = (runtime.handle().clone(), props.ledger.clone());
+        let shared = scenarios::shared(&mut rng, hands_over);
+        let (handle, drops) = (runtime.handle().clone(), shared.drops.clone());
 
-        let (playing, ended) = mpsc::channel::<()>();
-        let director = thread::spawn(move || {
-            let _playing = playing;
-            direct(runtime, Stage::new(rng, props));
+        let (running, ended) = mpsc::channel::<()>();
+        let driver = thread::spawn(move || {
+            let _running = running;
+            drive(runtime, Env::new(rng, shared));
         });
-        self.watch(&handle, &ledger, || {
-            ended.recv_timeout(LOOK_EVERY) != Err(RecvTimeoutError::Timeout)
+        self.watch(&handle, &drops, || {
+            ended.recv_timeout(CHECK_EVERY) != Err(RecvTimeoutError::Timeout)
         });
-        if let Err(payload) = director.join() {
+        if let Err(payload) = driver.join() {
             panic::resume_unwind(payload);
         }
         // Some endings finish in the background.
-        self.watch(&handle, &ledger, || {
+        self.watch(&handle, &drops, || {
             thread::sleep(Duration::from_micros(200));
-            ledger.alive() == 0 && handle.metrics().num_alive_tasks() == 0
+            drops.alive() == 0 && handle.metrics().num_alive_tasks() == 0
         });
-        ledger.issued()
+        drops.issued()
     }
 
     /// Calls `is_over`, which waits a little, for as long as it says no and there is progress.
-    fn watch(self, handle: &Handle, ledger: &Ledger, mut is_over: impl FnMut() -> bool) {
+    fn watch(self, handle: &Handle, drops: &DropTracker, mut is_over: impl FnMut() -> bool) {
         let (mut seen, mut since) = ((0, 0), Instant::now());
         while !is_over() {
-            let progress = (ledger.issued(), ledger.alive());
+            let progress = (drops.issued(), drops.alive());
             if progress != seen {
                 (seen, since) = (progress, Instant::now());
             }
@@ -136,35 +136,35 @@ fn build(rng: &mut Rng, workers: usize) -> (Runtime, bool) {
     (runtime, workers > 0 && spares == PLENTY)
 }
 
-/// Starts the scenes, and shuts down after them or among them.
-fn direct(runtime: Runtime, mut stage: Stage) {
+/// Starts the scenarios, and shuts down after them or among them.
+fn drive(runtime: Runtime, mut env: Env) {
     let entered = runtime.enter();
     // Few as often as many, since other work can make up for a lost wake.
-    let players = (0..stage.size(1..=48)).map(|_| stage.spawn(play)).collect();
+    let tasks = (0..env.size(1..=48)).map(|_| env.spawn(run_some)).collect();
     drop(entered);
-    let outsiders: Vec<_> = (0..stage.rng.u8(..3))
+    let outsiders: Vec<_> = (0..env.rng.u8(..3))
         .map(|_| {
-            let (handle, stage) = (runtime.handle().clone(), stage.fork());
-            thread::spawn(move || meddle(&handle, stage))
+            let (handle, env) = (runtime.handle().clone(), env.fork());
+            thread::spawn(move || use_from_outside(&handle, env))
         })
         .collect();
 
-    if stage.one_in(3) {
-        let time = stage.time(30_000);
+    if env.one_in(3) {
+        let time = env.time(30_000);
         runtime.block_on(async { sleep(time).await });
     } else {
-        runtime.block_on(stage.join_all(players));
+        runtime.block_on(env.join_all(tasks));
     }
     let endings = [
         Ending::Drop,
         Ending::Drop,
         Ending::Timeout(Duration::ZERO),
-        Ending::Timeout(stage.time(2_000)),
+        Ending::Timeout(env.time(2_000)),
         Ending::InOwnTask,
         Ending::InOwnJob,
     ];
-    stage.props.closing.store(true, SeqCst);
-    let (ending, handle) = (pick(&mut stage.rng, endings), runtime.handle().clone());
+    env.shared.closing.store(true, SeqCst);
+    let (ending, handle) = (pick(&mut env.rng, endings), runtime.handle().clone());
     match ending {
         Ending::Drop => drop(runtime),
         Ending::Timeout(patience) => runtime.shutdown_timeout(patience),
@@ -172,8 +172,11 @@ fn direct(runtime: Runtime, mut stage: Stage) {
         Ending::InOwnJob => _ = block_on(handle.spawn_blocking(|| drop(runtime))),
     }
     if matches!(ending, Ending::Drop) {
-        let owed = stage.props.owed.load(Relaxed);
-        assert!(owed <= 0, "shutdown did not wait for {owed} accepted jobs");
+        let pending_jobs = env.shared.pending_jobs.load(Relaxed);
+        assert!(
+            pending_jobs <= 0,
+            "shutdown did not wait for {pending_jobs} accepted jobs"
+        );
     }
     for outsider in outsiders {
         outsider.join().expect("the outsider's checks hold");
@@ -181,12 +184,12 @@ fn direct(runtime: Runtime, mut stage: Stage) {
 }
 
 /// Uses the runtime from a thread of its own, and races with the shutdown.
-fn meddle(handle: &Handle, mut stage: Stage) {
-    for number in 0..stage.size(1..=OUTSIDE_SPAWNS) {
-        let token = stage.token();
-        let stub = token.stub();
+fn use_from_outside(handle: &Handle, mut env: Env) {
+    for number in 0..env.size(1..=OUTSIDE_SPAWNS) {
+        let token = env.token();
+        let flag = token.flag();
         let (wake, woken) = tendu::sync::oneshot::channel();
-        let task = if stage.one_in(4) {
+        let task = if env.one_in(4) {
             let _ = wake.send(number);
             handle.spawn_blocking(move || {
                 drop(token);
@@ -197,14 +200,14 @@ fn meddle(handle: &Handle, mut stage: Stage) {
                 let _token = token;
                 woken.await
             });
-            thread::sleep(stage.time(300));
+            thread::sleep(env.time(300));
             let _ = wake.send(number);
             task
         };
         match block_on(task) {
             Ok(answer) => assert_eq!(answer, Ok(number)),
-            Err(error) => assert!(error.is_cancelled() && stage.is_closing(), "{error}"),
+            Err(error) => assert!(error.is_cancelled() && env.is_closing(), "{error}"),
         }
-        assert!(stub.is_dropped(), "a join ended before its task's drop");
+        assert!(flag.is_dropped(), "a join ended before its task's drop");
     }
 }

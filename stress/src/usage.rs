@@ -49,7 +49,7 @@ impl Usage {
         for _ in 0..8 {
             crossbeam_epoch::pin().flush();
         }
-        // No scene opens a pipe, and a sanitizer keeps two once it has started its symbolizer.
+        // No scenario opens a pipe, and a sanitizer keeps two once it has started its symbolizer.
         let is_pipe = |entry: &DirEntry| {
             fs::metadata(entry.path()).is_ok_and(|target| target.file_type().is_fifo())
         };

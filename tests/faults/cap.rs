@@ -10,7 +10,7 @@ use tendu::runtime::StallKind::Blocked;
 use tendu::time::sleep;
 
 use crate::common::{eventually, thread_count, watchdog};
-use crate::rehearse_until;
+use crate::stress_until;
 use crate::support::{Count, Gate, MOMENT, block, join_all, pool};
 
 const WORKERS: usize = 2;
@@ -31,7 +31,7 @@ fn threads_stay_within_the_cap_and_all_other_work_gets_done() {
                 inside
             })
         }));
-        rehearse_until(&runtime, || left.get() == TASKS);
+        stress_until(&runtime, || left.get() == TASKS);
         let most = block(join_all(tasks)).into_iter().max().unwrap();
         assert!(most <= WORKERS + CAP, "{most} were blocked at once");
     });

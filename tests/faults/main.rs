@@ -32,10 +32,10 @@ mod threads;
 
 use tendu::runtime::Runtime;
 
-/// Plays every scene of the stress program, with its checks, once and then until `enough`.
-fn rehearse_until(runtime: &Runtime, mut enough: impl FnMut() -> bool) {
+/// Runs every scenario of the stress program, with its checks, once and then until `enough`.
+fn stress_until(runtime: &Runtime, mut enough: impl FnMut() -> bool) {
     for seed in 0.. {
-        runtime.block_on(tendu_stress::rehearse(seed));
+        runtime.block_on(tendu_stress::run_all(seed));
         if enough() {
             return;
         }

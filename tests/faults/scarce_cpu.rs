@@ -12,7 +12,7 @@ use tendu::runtime::StallKind::Blocked;
 use tendu::task::yield_now;
 
 use crate::common::eventually;
-use crate::rehearse_until;
+use crate::stress_until;
 use crate::support::{Gate, KNOWS_RUNNABLE, block, join_all, pool};
 
 const WORKERS: usize = 8;
@@ -84,7 +84,7 @@ alone! {
 alone! {
     fn stops_lose_nothing() {
         let (runtime, mut stopper) = (pool(2).build().unwrap(), stop_now_and_then());
-        rehearse_until(&runtime, || stopper.try_wait().unwrap().is_some());
+        stress_until(&runtime, || stopper.try_wait().unwrap().is_some());
         assert!(stopper.wait().unwrap().success());
     }
 }
@@ -102,7 +102,7 @@ alone! {
     fn beside_a_busy_neighbour_nothing_is_lost() {
         share_one_core();
         for workers in [1, WORKERS] {
-            rehearse_until(&pool(workers).build().unwrap(), || true);
+            stress_until(&pool(workers).build().unwrap(), || true);
         }
     }
 }

@@ -12,7 +12,7 @@ use tendu::runtime::StallKind::Blocked;
 use tendu::signal::unix::{SignalKind, signal};
 
 use crate::common::eventually;
-use crate::rehearse_until;
+use crate::stress_until;
 use crate::support::{Gate, block, join_all, on_drop, pool};
 
 /// Between two gusts. Much less would leave the threads no time for anything else.
@@ -63,7 +63,7 @@ alone! {
         in_a_storm(|| {
             for workers in [1, 4] {
                 let enough = GUSTS.load(Relaxed) + 300;
-                rehearse_until(&pool(workers).build().unwrap(), || GUSTS.load(Relaxed) > enough);
+                stress_until(&pool(workers).build().unwrap(), || GUSTS.load(Relaxed) > enough);
             }
         });
     }

@@ -1,7 +1,8 @@
-//! What a scene plays with: random choices, tokens, and the things that its round shares.
+//! A scenario's environment: random choices, tokens, and the things that its round shares.
 //!
-//! A shutdown may cut any scene short, and a poll that overlaps it sees errors. So a scene passes
-//! each result through [`Stage::ok`], and checks totals only after it has joined their sources.
+//! A shutdown may cut any scenario short, and a poll that overlaps it sees errors. So a scenario
+//! passes each result through [`Env::ok`], and checks totals only after it has joined their
+//! sources.
 
 use std::fmt::Debug;
 use std::future::pending;
@@ -19,55 +20,55 @@ use tendu::blocking::Pool;
 use tendu::task::{self, JoinHandle, yield_now};
 use tendu::time::{sleep, timeout};
 
-use crate::ledger::{Ledger, Token};
-use crate::scenes::Account;
+use crate::drops::{DropTracker, Token};
+use crate::scenarios::Account;
 
-/// What the scenes of one round share.
-pub(crate) struct Props {
-    pub(crate) ledger: Arc<Ledger>,
+/// What the scenarios of one round share.
+pub(crate) struct Shared {
+    pub(crate) drops: Arc<DropTracker>,
     pub(crate) folder: TempDir,
     pub(crate) pool: Pool<Account>,
     /// Set just before the shutdown begins.
     pub(crate) closing: AtomicBool,
     /// Detached jobs that were accepted, less those that have run.
-    pub(crate) owed: AtomicIsize,
+    pub(crate) pending_jobs: AtomicIsize,
     /// Whether a task may block until another has run.
     pub(crate) hands_over: bool,
 }
 
-impl Props {
-    pub(crate) fn owe(&self, jobs: isize) {
-        self.owed.fetch_add(jobs, Relaxed);
+impl Shared {
+    pub(crate) fn add_pending_jobs(&self, jobs: isize) {
+        self.pending_jobs.fetch_add(jobs, Relaxed);
     }
 }
 
-pub(crate) struct Stage {
+pub(crate) struct Env {
     pub(crate) rng: Rng,
-    pub(crate) props: Arc<Props>,
+    pub(crate) shared: Arc<Shared>,
     /// Whether [`attempt`](Self::attempt) ever gives up. A retry would make up for a lost wake, so
-    /// most scenes never do.
-    impatient: bool,
+    /// most scenarios never do.
+    cancels: bool,
 }
 
-impl Stage {
-    pub(crate) fn new(mut rng: Rng, props: Arc<Props>) -> Self {
+impl Env {
+    pub(crate) fn new(mut rng: Rng, shared: Arc<Shared>) -> Self {
         Self {
-            impatient: rng.u8(..3) == 0,
+            cancels: rng.u8(..3) == 0,
             rng,
-            props,
+            shared,
         }
     }
 
     pub(crate) fn fork(&mut self) -> Self {
-        Self::new(self.rng.fork(), self.props.clone())
+        Self::new(self.rng.fork(), self.shared.clone())
     }
 
     pub(crate) fn token(&self) -> Token {
-        self.props.ledger.token()
+        self.shared.drops.token()
     }
 
     pub(crate) fn is_closing(&self) -> bool {
-        self.props.closing.load(SeqCst)
+        self.shared.closing.load(SeqCst)
     }
 
     pub(crate) fn one_in(&mut self, odds: u32) -> bool {
@@ -100,7 +101,7 @@ impl Stage {
     }
 
     /// Goes straight on, yields, or sleeps briefly.
-    pub(crate) async fn dawdle(&mut self) {
+    pub(crate) async fn maybe_pause(&mut self) {
         match self.rng.u8(..8) {
             0 => sleep(self.time(500)).await,
             1 | 2 => yield_now().await,
@@ -111,8 +112,8 @@ impl Stage {
     /// Waits for `future`, or perhaps cancels it after one poll or a short time.
     pub(crate) async fn attempt<F: Future>(&mut self, future: F) -> Option<F::Output> {
         match self.rng.u8(..3) {
-            0 if self.impatient => future.now_or_never(),
-            1 if self.impatient => timeout(self.time(300), future).await.ok(),
+            0 if self.cancels => future.now_or_never(),
+            1 if self.cancels => timeout(self.time(300), future).await.ok(),
             _ => Some(future.await),
         }
     }
@@ -150,6 +151,6 @@ impl Stage {
 }
 
 /// Panics on purpose. It does not call the panic hook, which is for failed checks.
-pub(crate) fn explode<T: Send + 'static>(payload: T) -> ! {
+pub(crate) fn panic_quietly<T: Send + 'static>(payload: T) -> ! {
     panic::resume_unwind(Box::new(payload))
 }

@@ -9,12 +9,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 /// More tokens than the largest round makes.
 const CAPACITY: usize = 1 << 17;
 
-pub(crate) struct Ledger {
+pub(crate) struct DropTracker {
     dropped: Box<[AtomicBool]>,
     issued: AtomicUsize,
 }
 
-impl Ledger {
+impl DropTracker {
     pub(crate) fn new() -> Arc<Self> {
         Arc::new(Self {
             dropped: (0..CAPACITY).map(|_| AtomicBool::new(false)).collect(),
@@ -23,8 +23,8 @@ impl Ledger {
     }
 
     pub(crate) fn token(self: &Arc<Self>) -> Token {
-        Token(Stub {
-            ledger: self.clone(),
+        Token(DropFlag {
+            drops: self.clone(),
             index: self.issued.fetch_add(1, Relaxed),
         })
     }
@@ -41,30 +41,30 @@ impl Ledger {
 }
 
 /// A value that must be dropped exactly once.
-pub(crate) struct Token(Stub);
+pub(crate) struct Token(DropFlag);
 
 impl Token {
-    pub(crate) fn stub(&self) -> Stub {
+    pub(crate) fn flag(&self) -> DropFlag {
         self.0.clone()
     }
 }
 
 impl Drop for Token {
     fn drop(&mut self) {
-        let again = self.0.ledger.dropped[self.0.index].swap(true, Relaxed);
+        let again = self.0.drops.dropped[self.0.index].swap(true, Relaxed);
         assert!(!again, "a value was dropped twice");
     }
 }
 
 /// Tells whether one token has been dropped.
 #[derive(Clone)]
-pub(crate) struct Stub {
-    ledger: Arc<Ledger>,
+pub(crate) struct DropFlag {
+    drops: Arc<DropTracker>,
     index: usize,
 }
 
-impl Stub {
+impl DropFlag {
     pub(crate) fn is_dropped(&self) -> bool {
-        self.ledger.dropped[self.index].load(Relaxed)
+        self.drops.dropped[self.index].load(Relaxed)
     }
 }

@@ -14,10 +14,10 @@ use tendu::time::{sleep, sleep_until};
 
 use super::sockets::converse;
 use super::timers::assert_reached;
-use crate::stage::Stage;
+use crate::env::Env;
 
-pub(super) async fn moving_in(mut stage: Stage) {
-    let ((giving, given), mut other) = (oneshot::channel(), stage.fork());
+pub(super) async fn inherited_waits(mut env: Env) {
+    let ((giving, given), mut other) = (oneshot::channel(), env.fork());
     thread::spawn(move || {
         let runtime = match other.rng.usize(..3) {
             0 => Builder::new_current_thread().build(),
@@ -49,12 +49,12 @@ pub(super) async fn moving_in(mut stage: Stage) {
         thread::sleep(other.time(2_000));
     });
 
-    let ((pair, timer, deadline), stays) = stage.ok(given.await).await;
-    let waiting = stage.spawn(|_| async move {
+    let ((pair, timer, deadline), stays) = env.ok(given.await).await;
+    let waiting = env.spawn(|_| async move {
         timer.await;
         assert_reached(deadline);
     });
-    converse(&mut stage, pair).await;
-    stage.join(waiting).await;
+    converse(&mut env, pair).await;
+    env.join(waiting).await;
     assert!(stays.await.is_err_and(|error| error.is_cancelled()));
 }

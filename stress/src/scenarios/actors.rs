@@ -3,11 +3,11 @@
 use tendu::actor::{self, Actor, Address, Reply, TrySendError};
 use tendu::task::JoinHandle;
 
-use crate::ledger::Token;
-use crate::stage::{Stage, explode};
+use crate::drops::Token;
+use crate::env::{Env, panic_quietly};
 
 struct Tally {
-    stage: Stage,
+    env: Env,
     /// How many numbers have come from each sender.
     counts: Vec<usize>,
 }
@@ -15,7 +15,7 @@ struct Tally {
 enum Message {
     Number(usize, usize, Token),
     Count(usize, Reply<usize>),
-    Explode,
+    Panic,
 }
 
 impl Actor for Tally {
@@ -28,41 +28,41 @@ impl Actor for Tally {
                 self.counts[sender] += 1;
             }
             Message::Count(sender, reply) => {
-                self.stage.dawdle().await;
+                self.env.maybe_pause().await;
                 reply.send(self.counts[sender]);
             }
-            Message::Explode => explode(self.stage.token()),
+            Message::Panic => panic_quietly(self.env.token()),
         }
     }
 }
 
 /// Starts the actor and its senders. Each of those gives its count, or nothing if the actor stops.
-fn start(stage: &mut Stage) -> (Address<Message>, JoinHandle<Tally>, Vec<Sender>) {
-    let senders = stage.size(1..=6);
+fn start(env: &mut Env) -> (Address<Message>, JoinHandle<Tally>, Vec<Sender>) {
+    let senders = env.size(1..=6);
     let tally = Tally {
-        stage: stage.fork(),
+        env: env.fork(),
         counts: vec![0; senders],
     };
     let (address, actor) = actor::Builder::new()
-        .mailbox_size(stage.size(1..=64))
-        .batch_size(stage.size(1..=64))
+        .mailbox_size(env.size(1..=64))
+        .batch_size(env.size(1..=64))
         .spawn(tally);
     let senders = (0..senders)
-        .map(|sender| stage.spawn(|stage| send(stage, address.clone(), sender)))
+        .map(|sender| env.spawn(|env| send(env, address.clone(), sender)))
         .collect();
     (address, actor, senders)
 }
 
 type Sender = JoinHandle<Option<usize>>;
 
-async fn send(mut stage: Stage, address: Address<Message>, sender: usize) -> Option<usize> {
+async fn send(mut env: Env, address: Address<Message>, sender: usize) -> Option<usize> {
     let mut sent = 0;
-    for _ in 0..stage.size(1..=150) {
-        let message = Message::Number(sender, sent, stage.token());
-        match stage.rng.u8(..10) {
+    for _ in 0..env.size(1..=150) {
+        let message = Message::Number(sender, sent, env.token());
+        match env.rng.u8(..10) {
             0 => {
                 let question = address.ask(|reply| Message::Count(sender, reply));
-                if let Some(count) = stage.attempt(question).await {
+                if let Some(count) = env.attempt(question).await {
                     assert_eq!(count.ok()?, sent, "a message was lost");
                 }
             }
@@ -72,7 +72,7 @@ async fn send(mut stage: Stage, address: Address<Message>, sender: usize) -> Opt
                 Err(TrySendError::Closed(_)) => return None,
             },
             _ => {
-                if let Some(result) = stage.attempt(address.send(message)).await {
+                if let Some(result) = env.attempt(address.send(message)).await {
                     result.ok()?;
                     sent += 1;
                 }
@@ -82,25 +82,25 @@ async fn send(mut stage: Stage, address: Address<Message>, sender: usize) -> Opt
     Some(sent)
 }
 
-pub(super) async fn orderly(mut stage: Stage) {
-    let (address, actor, senders) = start(&mut stage);
+pub(super) async fn orderly(mut env: Env) {
+    let (address, actor, senders) = start(&mut env);
     drop(address);
-    let handled = stage.join(actor).await.counts;
-    let sent = stage.join_all(senders).await;
+    let handled = env.join(actor).await.counts;
+    let sent = env.join_all(senders).await;
     assert!(sent.into_iter().eq(handled.into_iter().map(Some)));
 }
 
 /// The actor panics or is aborted, and no sender is left waiting.
-pub(super) async fn cut_off(mut stage: Stage) {
-    let (address, actor, senders) = start(&mut stage);
-    for _ in 0..stage.size(0..=8) {
-        stage.dawdle().await;
+pub(super) async fn cut_off(mut env: Env) {
+    let (address, actor, senders) = start(&mut env);
+    for _ in 0..env.size(0..=8) {
+        env.maybe_pause().await;
     }
-    if stage.rng.bool() {
+    if env.rng.bool() {
         actor.abort();
     } else {
-        stage.ok(address.send(Message::Explode).await).await;
+        env.ok(address.send(Message::Panic).await).await;
     }
     assert!(actor.await.is_err() && address.is_closed());
-    stage.join_all(senders).await;
+    env.join_all(senders).await;
 }
