@@ -12,6 +12,7 @@ pub fn add(rows: &mut Rows) {
     let mut group = rows.group("messages");
     group.add("echo-one", 1.0, || in_task(echo(1)));
     group.add("echo-many", 1.0, || in_task(echo(200)));
+    group.add("echo-after-burst", LEVEL, || in_task(echo_after_burst()));
     group.add("server-cpu", 1.08, server_cpu).workers(1);
 }
 
@@ -52,6 +53,29 @@ pub async fn round_trip(stream: &mut (impl AsyncRead + AsyncWrite + Unpin), byte
     stream.write_all(&[byte; MESSAGE_BYTES]).await.unwrap();
     stream.read_exact(&mut reply).await.unwrap();
     assert_eq!(reply, [byte; MESSAGE_BYTES]);
+}
+
+/// One connection at a time, after a burst has spread the ends of all over the workers.
+async fn echo_after_burst() -> Sample {
+    const CONNECTIONS: usize = 8;
+    const TRIPS: usize = 500;
+    let converse = async |mut stream: TcpStream| {
+        for trip in 0..TRIPS {
+            round_trip(&mut stream, trip as u8).await;
+        }
+        stream
+    };
+    let address = serve(echo_back).await;
+    let burst =
+        (0..CONNECTIONS).map(|_| rt::spawn(async move { converse(connect(address).await).await }));
+    let mut streams = futures::future::try_join_all(burst).await.unwrap();
+    let mut laps = Laps::of(CONNECTIONS * TRIPS);
+    while laps.again() {
+        for stream in std::mem::take(&mut streams) {
+            streams.push(rt::spawn(converse(stream)).await.unwrap());
+        }
+    }
+    laps.sample()
 }
 
 /// Each connection keeps one client task for the whole sample, which a channel starts on each lap.
