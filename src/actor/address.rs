@@ -1,37 +1,30 @@
 //! The handles through which an actor is reached.
-//!
-//! Every [`Address`] is counted in its mailbox; a [`WeakAddress`] is not.
 
 use std::fmt;
 
-use tendu_executor::sync::Arc;
+use tendu_executor::coop::consume_budget;
+use tendu_sync::mpsc::mailbox::send_without_place;
+use tendu_sync::{mpsc, oneshot};
 
+use super::Reply;
 use super::error::{AskError, SendError, TrySendError};
-use super::mailbox::Mailbox;
-use super::reply::{self, Reply};
+use super::mailbox::{Envelope, Sender, caller_is_actor};
 
 /// Sends messages of type `M` to one actor, and keeps it alive. Clone it for more senders.
 ///
 /// An actor that holds its own `Address`, directly or round a cycle of actors, never sees the
 /// last one dropped. Give it a [`WeakAddress`] instead.
-pub struct Address<M> {
-    mailbox: Arc<Mailbox<M>>,
-}
+pub struct Address<M>(pub(super) Sender<M>);
 
 impl<M> Address<M> {
-    /// An address that the mailbox has already counted.
-    pub(super) fn counted(mailbox: Arc<Mailbox<M>>) -> Self {
-        Address { mailbox }
-    }
-
     /// Puts a message in the mailbox, and waits for room while it is full.
     ///
     /// Waiting senders get room in the order they came. The call spends the task's budget, so a
     /// loop of sends lets other tasks run.
     ///
     /// From the actor's own [`handle`](super::Actor::handle) it never waits for room, which only
-    /// the actor could make. The message then waits its turn in the actor's place, so the
-    /// mailbox's size does not bound what an actor sends to itself.
+    /// the actor could make. So the mailbox's size does not bound what an actor sends to
+    /// itself.
     ///
     /// # Errors
     ///
@@ -43,8 +36,19 @@ impl<M> Address<M> {
     ///
     /// If the future is dropped before it finishes, the message is dropped and was not sent.
     #[inline]
-    pub fn send(&self, message: M) -> impl Future<Output = Result<(), SendError<M>>> {
-        self.mailbox.send(message)
+    pub async fn send(&self, message: M) -> Result<(), SendError<M>> {
+        let sent = if caller_is_actor(&self.0) {
+            consume_budget().await;
+            let Err(refused) = self.try_send(message) else {
+                return Ok(());
+            };
+            let (message, has_place) = (refused.into_inner(), false);
+            send_without_place(&self.0, Envelope { message, has_place })
+        } else {
+            let has_place = true;
+            self.0.send(Envelope { message, has_place }).await
+        };
+        sent.map_err(|refused| SendError(refused.0.message))
     }
 
     /// Puts a message in the mailbox if there is room now. It needs no runtime, so any thread can
@@ -55,7 +59,12 @@ impl<M> Address<M> {
     /// Hands the message back if the mailbox is full or the actor has stopped.
     #[inline]
     pub fn try_send(&self, message: M) -> Result<(), TrySendError<M>> {
-        self.mailbox.try_send(message)
+        let has_place = true;
+        let sent = self.0.try_send(Envelope { message, has_place });
+        sent.map_err(|refused| match refused {
+            mpsc::error::TrySendError::Full(it) => TrySendError::Full(it.message),
+            mpsc::error::TrySendError::Closed(it) => TrySendError::Closed(it.message),
+        })
     }
 
     /// Sends the message that `question` makes from a [`Reply`], and waits for the answer.
@@ -72,39 +81,30 @@ impl<M> Address<M> {
     /// If the future is dropped once the question is in the mailbox, the actor still handles it
     /// and the answer is dropped. The actor can check for that with [`Reply::is_closed`].
     pub async fn ask<T>(&self, question: impl FnOnce(Reply<T>) -> M) -> Result<T, AskError> {
-        if self.mailbox.caller_is_actor() {
+        if caller_is_actor(&self.0) {
             return Err(AskError::AskedItself);
         }
-        let (reply, answer) = reply::pair();
-        if self.send(question(reply)).await.is_err() {
+        let (reply, answer) = oneshot::channel();
+        if self.send(question(Reply(reply))).await.is_err() {
             return Err(AskError::Closed);
         }
-        answer.await.ok_or(AskError::NoReply)
+        answer.await.map_err(|_| AskError::NoReply)
     }
 
     /// Whether the actor has stopped, so that every send fails.
     pub fn is_closed(&self) -> bool {
-        self.mailbox.state.lock().closed
+        self.0.is_closed()
     }
 
     /// An address of the same actor that does not keep it alive.
     pub fn downgrade(&self) -> WeakAddress<M> {
-        WeakAddress {
-            mailbox: self.mailbox.clone(),
-        }
+        WeakAddress(self.0.downgrade())
     }
 }
 
 impl<M> Clone for Address<M> {
     fn clone(&self) -> Self {
-        self.mailbox.add_address();
-        Address::counted(self.mailbox.clone())
-    }
-}
-
-impl<M> Drop for Address<M> {
-    fn drop(&mut self) {
-        self.mailbox.remove_address();
+        Self(self.0.clone())
     }
 }
 
@@ -156,15 +156,12 @@ impl<M> fmt::Debug for Address<M> {
 /// assert_eq!(total, Ok(500_500));
 /// # }
 /// ```
-pub struct WeakAddress<M> {
-    mailbox: Arc<Mailbox<M>>,
-}
+pub struct WeakAddress<M>(mpsc::WeakSender<Envelope<M>>);
 
 impl<M> WeakAddress<M> {
     /// An [`Address`], unless the last one has been dropped.
     pub fn upgrade(&self) -> Option<Address<M>> {
-        let counted = self.mailbox.try_add_address();
-        counted.then(|| Address::counted(self.mailbox.clone()))
+        self.0.upgrade().map(Address)
     }
 
     /// Upgrades for the length of one [`Address::send`].
@@ -188,9 +185,7 @@ impl<M> WeakAddress<M> {
 
 impl<M> Clone for WeakAddress<M> {
     fn clone(&self) -> Self {
-        WeakAddress {
-            mailbox: self.mailbox.clone(),
-        }
+        Self(self.0.clone())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 
-use super::inbox::Inbox;
+use super::mailbox::Mailbox;
 use super::{Actor, Address, WeakAddress};
 use crate::task::{self, JoinHandle};
 
@@ -111,19 +111,19 @@ impl Builder {
         self,
         make: impl FnOnce(WeakAddress<A::Message>) -> A,
     ) -> (Address<A::Message>, JoinHandle<A>) {
-        let (mut inbox, mailbox) = Inbox::new(self.mailbox_size, self.batch_size);
-        let address = Address::counted(mailbox);
+        let (sender, mut mailbox) = Mailbox::new(self.mailbox_size, self.batch_size);
+        let address = Address(sender);
         let mut actor = make(address.downgrade());
         let run = async move {
             loop {
-                let message = match inbox.next_in_turn() {
+                let message = match mailbox.next_in_turn() {
                     Some(message) => message,
-                    None => match poll_fn(|cx| inbox.poll_next(cx)).await {
+                    None => match poll_fn(|cx| mailbox.poll_next(cx)).await {
                         Some(message) => message,
                         None => return actor,
                     },
                 };
-                inbox.handling(actor.handle(message)).await;
+                mailbox.handling(actor.handle(message)).await;
             }
         };
         (address, self.task.spawn(run))

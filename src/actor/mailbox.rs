@@ -1,312 +1,130 @@
-//! The bounded queue between an actor and its senders, and the senders' side of it. The actor's
-//! side is in [`inbox`](super::inbox).
+//! An actor's mailbox, which is a bounded `mpsc` channel, and the actor's turns at it.
 //!
-//! # Invariants
-//!
-//! All of these hold whenever the one lock is free.
-//!
-//! 1. Messages that are queued, messages that the actor has taken but not started, and reserved
-//!    places together never exceed the size.
-//! 2. If the actor's waker is stored, the queue is empty and an address exists. Whoever changes
-//!    either takes the waker and calls it. A missed wake here would hang the actor.
-//! 3. If there is room and a sender waits in the [`Line`], the actor is running or scheduled, and
-//!    admits it before it waits for anything. A sender that gives up a reserved place admits the
-//!    next itself. A missed wake here would hang the sender.
-//! 4. A closed mailbox holds no message and no waiter. A sender checks `closed` in the same
-//!    critical section in which it queues or joins the line, and closing empties both in the one
-//!    in which it sets `closed`. So a message is refused, handled or dropped, and never stranded
-//!    with a `Reply` that somebody waits for.
-//!
-//! Messages are dropped, and senders' wakers cloned, called and dropped, outside the lock.
+//! A message keeps its place until it is started. The actor frees the places of started messages at
+//! the end of each turn, and whenever `handle` waits.
 
 use std::cell::Cell;
-use std::mem::MaybeUninit;
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll};
 use std::{mem, ptr};
 
-use tendu_executor::coop::poll_budgeted;
-use tendu_executor::sync::atomic::{AtomicUsize, Ordering};
-use tendu_executor::sync::{Mutex, MutexGuard};
-use tendu_executor::wake_all;
-
-use super::error::{SendError, TrySendError};
-use super::line::{Line, Ticket, Waiter};
-
-/// The most places that [`claim_ahead`] writes at once: what a sender's budget lets it fill.
-const CLAIM_MESSAGES: usize = 128;
-
-/// In bytes. A larger message spans enough cache lines for its own fetches to overlap.
-const CLAIM_SIZE_LIMIT: usize = 128;
+use pin_project_lite::pin_project;
+use tendu_executor::coop::poll_proceed;
+use tendu_sync::mpsc::mailbox::{BatchReceiver, channel_id};
+use tendu_sync::{Semaphore, mpsc};
 
 thread_local! {
-    /// The mailbox of the actor whose `handle` this thread is polling. It is only compared.
+    /// The channel of the actor whose `handle` this thread is polling. It is only compared.
     static HANDLING: Cell<*const ()> = const { Cell::new(ptr::null()) };
 }
 
+pub(super) struct Envelope<M> {
+    pub(super) message: M,
+    /// False for one that the actor sent to its own full mailbox.
+    pub(super) has_place: bool,
+}
+
+pub(super) type Sender<M> = mpsc::Sender<Envelope<M>>;
+
+#[inline]
+pub(super) fn caller_is_actor<M>(sender: &Sender<M>) -> bool {
+    HANDLING.get() == channel_id(sender)
+}
+
+/// The actor's end. Dropping it closes the mailbox and drops the messages.
 pub(super) struct Mailbox<M> {
-    pub(super) state: Mutex<State<M>>,
-    /// Strong addresses. It never rises from zero.
-    addresses: AtomicUsize,
-}
-
-pub(super) struct State<M> {
-    pub(super) queue: Vec<M>,
-    /// The size, less the messages that the actor had taken and not started when it last said.
-    pub(super) limit: usize,
-    /// Boxed, as most mailboxes are never full. It stays while any ticket is out.
-    pub(super) line: Option<Box<Line<M>>>,
-    /// The actor's waker while it waits for a message.
-    pub(super) idle: Option<Waker>,
-    pub(super) closed: bool,
-}
-
-impl<M> State<M> {
-    pub(super) fn room(&self) -> usize {
-        let reserved = self.line.as_ref().map_or(0, |line| line.reserved());
-        self.limit - self.queue.len() - reserved
-    }
-
-    /// Admits as many waiters as there is room for, up to what `most` says.
-    pub(super) fn admit(&mut self, most: impl FnOnce(&mut Line<M>) -> usize) -> Vec<Waker> {
-        let mut woken = Vec::new();
-        let room = self.room();
-        if let Some(line) = &mut self.line
-            && line.has_waiters()
-        {
-            let count = most(line).min(room);
-            line.admit(count, &mut self.queue, &mut woken);
-        }
-        woken
-    }
-
-    /// Whether a message can be queued without a reserved place. Nothing passes the actor's own
-    /// messages in the line, which keeps them in order.
-    #[inline]
-    fn accepts(&self) -> bool {
-        let own_in_line = self
-            .line
-            .as_ref()
-            .is_some_and(|line| line.has_own_messages());
-        !self.closed && !own_in_line && self.room() > 0
-    }
+    receiver: BatchReceiver<Envelope<M>>,
+    batch: usize,
+    /// Messages that may still be started in this turn.
+    left: usize,
+    /// Places of started messages that have not been freed.
+    emptied: usize,
 }
 
 impl<M> Mailbox<M> {
-    /// An empty mailbox with one address.
-    pub(super) fn new(size: usize) -> Self {
-        Mailbox {
-            state: Mutex::new(State {
-                queue: Vec::new(),
-                limit: size,
-                line: None,
-                idle: None,
-                closed: false,
-            }),
-            addresses: AtomicUsize::new(1),
-        }
-    }
-
-    #[inline]
-    pub(super) fn try_send(&self, message: M) -> Result<(), TrySendError<M>> {
-        let state = self.state.lock();
-        if state.accepts() {
-            push(state, message);
-            Ok(())
-        } else if state.closed {
-            Err(TrySendError::Closed(message))
-        } else {
-            Err(TrySendError::Full(message))
-        }
-    }
-
-    pub(super) fn send(&self, message: M) -> Sending<'_, M> {
-        Sending {
-            mailbox: self,
-            message: Some(message),
-            ticket: None,
-        }
-    }
-
-    /// Counts a copy of an address that the caller holds.
-    pub(super) fn add_address(&self) {
-        self.addresses.fetch_add(1, Ordering::Relaxed);
-    }
-
-    /// Counts a new address, unless the last one has gone.
-    pub(super) fn try_add_address(&self) -> bool {
-        let add = |count| (count > 0).then_some(count + 1);
-        self.addresses
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, add)
-            .is_ok()
-    }
-
-    pub(super) fn remove_address(&self) {
-        if self.addresses.fetch_sub(1, Ordering::Release) == 1 {
-            // The actor reads the count under the lock: it either sees zero, or has stored its
-            // waker by the time this gets the lock.
-            wake_actor(self.state.lock());
-        }
-    }
-
-    pub(super) fn has_addresses(&self) -> bool {
-        self.addresses.load(Ordering::Acquire) > 0
-    }
-
-    /// Makes this thread count as the mailbox's actor until the result is dropped.
-    #[inline]
-    pub(super) fn act(&self) -> Acting {
-        Acting(HANDLING.replace(ptr::from_ref(self).cast()))
-    }
-
-    pub(super) fn caller_is_actor(&self) -> bool {
-        ptr::addr_eq(HANDLING.get(), self)
-    }
-}
-
-/// Holds the value of [`HANDLING`] to restore.
-pub(super) struct Acting(*const ());
-
-impl Drop for Acting {
-    #[inline]
-    fn drop(&mut self) {
-        HANDLING.set(self.0);
-    }
-}
-
-/// Queues a message for which there is room.
-#[inline(always)]
-fn push<M>(mut state: MutexGuard<'_, State<M>>, message: M) {
-    let len = state.queue.len();
-    if len > 1 && (len.is_power_of_two() || len.is_multiple_of(CLAIM_MESSAGES)) {
-        claim_ahead(&mut state.queue);
-    }
-    state.queue.push(message);
-    if state.idle.is_some() {
-        wake_actor(state);
-    }
-}
-
-/// Writes to the places that the next messages will take.
-///
-/// The actor may have last read them on another core. Unlocking waits for a send's write, so sends
-/// alone would fetch those cache lines one after another; here the fetches overlap.
-#[inline(never)]
-fn claim_ahead<M>(queue: &mut Vec<M>) {
-    if size_of::<M>() <= CLAIM_SIZE_LIMIT {
-        let count = queue.len().min(CLAIM_MESSAGES);
-        queue.reserve(count);
-        queue.spare_capacity_mut()[..count].fill_with(MaybeUninit::zeroed);
-    }
-}
-
-/// Frees the lock, and wakes the actor if it is idle. Its waker is its task's, and never panics.
-fn wake_actor<M>(mut state: MutexGuard<'_, State<M>>) {
-    let actor = state.idle.take();
-    drop(state);
-    if let Some(actor) = actor {
-        actor.wake();
-    }
-}
-
-/// A message on its way into a mailbox.
-pub(super) struct Sending<'a, M> {
-    mailbox: &'a Mailbox<M>,
-    message: Option<M>,
-    /// Held from joining the line until the message is queued or given up.
-    ticket: Option<Ticket>,
-}
-
-// The message is moved, never pinned.
-impl<M> Unpin for Sending<'_, M> {}
-
-impl<M> Sending<'_, M> {
-    /// Ready once the message has gone or the mailbox is closed, which leaves it in place.
-    ///
-    /// The message is moved only once, and after the lock is taken. Passing it in and out by
-    /// value costs as much as the rest of a send, as the reads stall on the writes before them.
-    #[inline(always)]
-    fn poll_queued(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        if self.ticket.is_none() {
-            let state = self.mailbox.state.lock();
-            if state.accepts() {
-                push(state, self.take_message());
-                return Poll::Ready(());
-            }
-        }
-        self.poll_in_line(cx)
-    }
-
-    #[inline(always)]
-    fn take_message(&mut self) -> M {
-        self.message.take().expect("polled after completion")
-    }
-
-    #[cold]
-    fn poll_in_line(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        // Declared before the guard, so that it is dropped after it.
-        let mut waker = cx.waker().clone();
-        let mut state = self.mailbox.state.lock();
-        if state.closed {
-            self.ticket = None;
-            return Poll::Ready(());
-        }
-        if self.ticket.is_some() || !state.accepts() {
-            let line = state.line.get_or_insert_default();
-            let Some(ticket) = self.ticket else {
-                if self.mailbox.caller_is_actor() {
-                    line.join(Waiter::Own(self.take_message()));
-                    return Poll::Ready(());
-                }
-                self.ticket = Some(line.join(Waiter::Sender(waker)));
-                return Poll::Pending;
-            };
-            if let Some(stored) = line.waker(ticket) {
-                mem::swap(stored, &mut waker);
-                return Poll::Pending;
-            }
-            line.leave(ticket);
-            self.ticket = None;
-        }
-        push(state, self.take_message());
-        Poll::Ready(())
-    }
-
-    #[cold]
-    fn give_up(&self, ticket: Ticket) {
-        let mut state = self.mailbox.state.lock();
-        let Some(line) = &mut state.line else {
-            return; // Closed.
+    pub(super) fn new(size: usize, batch: usize) -> (Sender<M>, Self) {
+        let (sender, receiver) = mpsc::channel(size.min(Semaphore::MAX_PERMITS));
+        let mailbox = Self {
+            receiver: BatchReceiver::new(receiver),
+            batch,
+            left: batch,
+            emptied: 0,
         };
-        let waiter = line.leave(ticket);
-        let mut woken = state.admit(|_| usize::from(waiter.is_none()));
-        // The place may have gone to one of the actor's own messages.
-        if !state.queue.is_empty() {
-            woken.extend(state.idle.take());
+        (sender, mailbox)
+    }
+
+    /// The next message, if there is one now and the turn is not over.
+    #[inline(always)]
+    pub(super) fn next_in_turn(&mut self) -> Option<M> {
+        if self.left == 0 {
+            return None;
         }
-        drop(state);
-        wake_all(woken);
+        let envelope = self.receiver.pop()?;
+        self.left -= 1;
+        self.emptied += usize::from(envelope.has_place);
+        Some(envelope.message)
+    }
+
+    /// The next message, or `None` once the mailbox is empty and has no address.
+    pub(super) fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<M>> {
+        if let Some(message) = self.next_in_turn() {
+            return Poll::Ready(Some(message));
+        }
+        let holds_back = self.receiver.free_some(mem::take(&mut self.emptied));
+        if holds_back || self.left == 0 {
+            cx.waker().wake_by_ref();
+        } else if poll_proceed(cx).is_ready() && self.receiver.poll_ready(cx.waker()).is_ready() {
+            return Poll::Ready(self.next_in_turn());
+        }
+        self.left = self.batch;
+        Poll::Pending
+    }
+
+    /// Awaits the future of the actor's `handle`.
+    pub(super) fn handling<F>(&mut self, handler: F) -> Handling<'_, M, F> {
+        Handling {
+            mailbox: self,
+            handler,
+        }
+    }
+
+    /// Ends the turn in the middle of a message. The handler may be waiting for any of the waiting
+    /// senders, so no place is held back.
+    fn pause(&mut self) {
+        self.left = self.batch - 1;
+        self.receiver.free(mem::take(&mut self.emptied));
     }
 }
 
-impl<M> Future for Sending<'_, M> {
-    type Output = Result<(), SendError<M>>;
-
-    #[inline(always)]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        ready!(poll_budgeted(cx, |cx| self.poll_queued(cx)));
-        Poll::Ready(match self.message {
-            None => Ok(()),
-            Some(_) => Err(SendError(self.take_message())),
-        })
+pin_project! {
+    /// Polls a handler as the actor. Unlike a `poll_fn`, it can be made to inline.
+    pub(super) struct Handling<'a, M, F> {
+        mailbox: &'a mut Mailbox<M>,
+        #[pin]
+        handler: F,
     }
 }
 
-impl<M> Drop for Sending<'_, M> {
+impl<M, F: Future<Output = ()>> Future for Handling<'_, M, F> {
+    type Output = ();
+
     #[inline(always)]
-    fn drop(&mut self) {
-        if let Some(ticket) = self.ticket {
-            self.give_up(ticket);
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        struct Restore(*const ());
+        impl Drop for Restore {
+            #[inline]
+            fn drop(&mut self) {
+                HANDLING.set(self.0);
+            }
         }
+
+        let this = self.project();
+        let restore = Restore(HANDLING.replace(this.mailbox.receiver.channel_id()));
+        let poll = this.handler.poll(cx);
+        drop(restore);
+        if poll.is_pending() {
+            this.mailbox.pause();
+        }
+        poll
     }
 }

@@ -50,11 +50,7 @@
 mod address;
 mod builder;
 mod error;
-mod inbox;
-mod line;
 mod mailbox;
-#[cfg(all(test, tendu_loom))]
-mod models;
 mod reply;
 
 pub use address::{Address, WeakAddress};

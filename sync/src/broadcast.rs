@@ -96,15 +96,6 @@ struct Slot<T> {
     message: Option<T>,
 }
 
-impl<T> Slot<T> {
-    /// Counts one reader off, and gives the last one the message.
-    #[inline]
-    fn pass(&mut self) -> Option<T> {
-        self.readers -= 1;
-        self.message.take_if(|_| self.readers == 0)
-    }
-}
-
 impl<T> Shared<T> {
     #[inline]
     fn slot(&self, number: u64) -> &Lock<Slot<T>> {
@@ -120,12 +111,8 @@ impl<T> Shared<T> {
         let mut receivers = self.receivers.lock();
         *receivers += 1;
         let (shared, next) = (self.clone(), self.sent.load(Relaxed));
-        let known = next;
-        Receiver {
-            shared,
-            next,
-            known,
-        }
+        let cursor = Cursor { next, known: next };
+        Receiver { shared, cursor }
     }
 
     fn senders_gone(&self) {
@@ -251,16 +238,13 @@ impl<T> Sender<T> {
 /// Receives every message that is sent after it was made.
 pub struct Receiver<T> {
     shared: Arc<Shared<T>>,
-    /// The number of the message to receive next.
-    next: u64,
-    /// The last reading of `sent`, which spares a look at the senders' cache line for each message.
-    known: u64,
+    cursor: Cursor,
 }
 
 impl<T> Receiver<T> {
     /// How many messages this receiver is behind, overwritten ones included.
     pub fn len(&self) -> usize {
-        (self.shared.sent.load(Acquire) - self.next) as usize
+        (self.shared.sent.load(Acquire) - self.cursor.next) as usize
     }
 
     /// Whether this receiver has had every message.
@@ -306,13 +290,10 @@ impl<T: Clone> Receiver<T> {
     /// A wait that is dropped has received nothing.
     #[inline]
     pub async fn recv(&mut self) -> Result<T, RecvError> {
-        let Self {
-            shared,
-            next,
-            known,
-        } = self;
-        let outcome = || receive(shared, next, known);
-        shared.changed.wait_until(outcome).await
+        let Self { shared, cursor } = self;
+        let ready = || cursor.is_ready(shared).then_some(());
+        shared.changed.wait_until(ready).await;
+        cursor.take(shared)
     }
 
     /// Takes the next message if there is one.
@@ -322,8 +303,10 @@ impl<T: Clone> Receiver<T> {
     /// As [`recv`](Self::recv), and where that would wait.
     #[inline]
     pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
-        let outcome = receive(&self.shared, &mut self.next, &mut self.known);
-        let outcome = outcome.ok_or(TryRecvError::Empty)?;
+        if !self.cursor.is_ready(&self.shared) {
+            return Err(TryRecvError::Empty);
+        }
+        let outcome = self.cursor.take(&self.shared);
         outcome.map_err(|error| match error {
             RecvError::Closed => TryRecvError::Closed,
             RecvError::Lagged(count) => TryRecvError::Lagged(count),
@@ -345,37 +328,53 @@ impl<T: Clone> Receiver<T> {
     }
 }
 
-/// What a receiver with these fields gets now, or `None` if it has to wait.
-#[inline]
-fn receive<T: Clone>(
-    shared: &Shared<T>,
-    next: &mut u64,
-    known: &mut u64,
-) -> Option<Result<T, RecvError>> {
-    if *next >= *known {
-        // In this order, so that the last message is not missed.
-        let closed = shared.senders.strong() == 0;
-        *known = shared.sent.load(Acquire);
-        if *next >= *known {
-            return closed.then_some(Err(RecvError::Closed));
+/// Where a receiver stands.
+struct Cursor {
+    /// The number of the message to receive next.
+    next: u64,
+    /// The last reading of `sent`, which spares a look at the senders' cache line for each message.
+    known: u64,
+}
+
+impl Cursor {
+    /// Whether there is a message, or the news that none will come.
+    #[inline]
+    fn is_ready<T>(&mut self, shared: &Shared<T>) -> bool {
+        self.next < self.known || {
+            // In this order, so that the last message is not missed.
+            let closed = shared.senders.strong() == 0;
+            self.known = shared.sent.load(Acquire);
+            closed || self.next < self.known
         }
     }
-    let mut slot = shared.slot(*next).lock();
-    if slot.number != *next {
-        // The sender of this slot's message may not have counted it yet.
-        let sent = shared.sent.load(Acquire).max(slot.number + 1);
-        let lost = shared.oldest(sent) - *next;
-        *next += lost;
-        return Some(Err(RecvError::Lagged(lost)));
+
+    /// Takes what [`is_ready`](Self::is_ready) found.
+    #[inline(always)]
+    fn take<T: Clone>(&mut self, shared: &Shared<T>) -> Result<T, RecvError> {
+        if self.next >= self.known {
+            return Err(RecvError::Closed);
+        }
+        let mut slot = shared.slot(self.next).lock();
+        if slot.number != self.next {
+            // The sender of this slot's message may not have counted it yet.
+            let sent = shared.sent.load(Acquire).max(slot.number + 1);
+            let lost = shared.oldest(sent) - self.next;
+            self.next += lost;
+            return Err(RecvError::Lagged(lost));
+        }
+        // First, so that a message whose `clone` panics counts as received.
+        self.next += 1;
+        slot.readers -= 1;
+        if slot.readers > 0 {
+            return Ok(slot.message.as_ref().expect(KEPT).clone());
+        }
+        let last = slot.message.take().expect(KEPT);
+        drop(slot);
+        Ok(last.clone())
     }
-    // First, so that a message whose `clone` panics counts as received.
-    *next += 1;
-    let Some(last) = slot.pass() else {
-        return slot.message.clone().map(Ok);
-    };
-    drop(slot);
-    Some(Ok(last.clone()))
 }
+
+const KEPT: &str = "a slot keeps its message for its last reader";
 
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
@@ -387,9 +386,13 @@ impl<T> Drop for Receiver<T> {
         if was_last {
             shared.receivers_gone.notify_all();
         }
-        for number in self.next.max(shared.oldest(sent))..sent {
+        for number in self.cursor.next.max(shared.oldest(sent))..sent {
             let mut slot = shared.slot(number).lock();
-            let last = (slot.number == number).then(|| slot.pass());
+            if slot.number != number {
+                continue;
+            }
+            slot.readers -= 1;
+            let last = (slot.readers == 0).then(|| slot.message.take());
             drop(slot);
             contain(|| drop(last));
         }

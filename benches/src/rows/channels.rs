@@ -62,7 +62,7 @@ pub fn add(rows: &mut Rows) {
     group.add("mutex", 3.0, || in_task(mutex(48)));
     group.add("rwlock", 3.0, || in_task(rwlock(48)));
     group.add("semaphore", 2.0, || in_task(semaphore(48)));
-    group.add("broadcast", 3.0, || in_task(broadcast::<SMALL>(200, 64)));
+    group.add("broadcast", 3.0, || in_task(broadcast::<SMALL>(200, 1)));
     group.add("watch", 2.0, || in_task(watch::<SMALL>(200)));
     group.add("mpsc-idle-memory", 1.0, || memory(0));
     group.add("mpsc-once-full-memory", 1.0, || memory(1000));
@@ -80,6 +80,7 @@ pub fn add(rows: &mut Rows) {
         ("ping-pong", || in_task(ping_pong(200))),
         ("oneshot", || in_task(request_and_reply(100))),
         ("broadcast-1", || in_task(broadcast::<SMALL>(200, 1))),
+        ("broadcast-64", || in_task(broadcast::<SMALL>(200, 64))),
         ("broadcast-10000", || in_task(broadcast::<SMALL>(4, 10_000))),
         ("broadcast-large", || in_task(broadcast::<LARGE>(200, 64))),
         ("watch", || in_task(watch::<SMALL>(200))),

@@ -2,9 +2,9 @@
 
 mod actors;
 #[cfg(not(on_smol))]
-mod channels;
-#[cfg(not(on_smol))]
 mod bystanders;
+#[cfg(not(on_smol))]
+mod channels;
 mod echo;
 #[cfg(feature = "full")]
 mod files;

@@ -14,7 +14,7 @@
 //! *While a sender waits in the semaphore, `room` is zero.* A sender joins that queue only under the
 //! lock, after it has moved `room` back into the semaphore, and `room` grows only under the lock,
 //! from a semaphore that has no waiter. So nobody passes a waiting sender, and nobody waits while a
-//! place is free.
+//! place is free. An actor's [`mailbox`](super::mailbox) relaxes this for the length of a turn.
 //!
 //! # Waking the receiver
 //!
@@ -22,6 +22,7 @@
 //! channel has not ended. Whoever adds a message or ends the channel takes the lock afterwards, and
 //! the waker with it. A miss here would hang the receiver.
 
+use std::mem;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
@@ -127,6 +128,17 @@ impl<T> Chan<T> {
         }
     }
 
+    /// Adds a message that takes no place.
+    #[inline]
+    pub(super) fn push_unless_closed(&self, message: T) -> Result<(), SendError<T>> {
+        let state = self.state.lock();
+        if self.is_closed() {
+            return Err(SendError(message));
+        }
+        self.push(state, || message);
+        Ok(())
+    }
+
     /// Adds a message on a place that was reserved earlier. With no receiver, it is dropped.
     #[inline(always)]
     pub(super) fn push_reserved(&self, message: impl FnOnce() -> T) {
@@ -167,18 +179,12 @@ impl<T> Chan<T> {
         }
         let mut state = self.state.lock();
         self.closed.store(true, Release);
-        self.return_room(&mut state);
+        let room = mem::take(&mut state.room);
         let receiver = self.announce(state);
         self.places.close();
+        self.places.release(room);
         self.closing.notify_all();
         wake_all(receiver);
-    }
-
-    /// If there is any room, nobody waits, so this wakes nobody under the lock.
-    fn return_room(&self, state: &mut State<T>) {
-        if state.room > 0 {
-            self.places.release(std::mem::take(&mut state.room));
-        }
     }
 
     /// Waits for `count` places, which is at most the capacity.
@@ -215,10 +221,14 @@ impl<T> Reserve<'_, T> {
         } else {
             let mut waker = Some(waker.clone());
             let mut state = self.chan.state.lock();
-            if self.chan.is_closed() {
-                return Poll::Ready(Err(SendError(())));
+            match self.chan.take_places(&mut state, self.acquire.permits()) {
+                Err(TrySendError::Full(())) => {}
+                taken => return Poll::Ready(taken.map_err(|_| SendError(()))),
             }
-            self.chan.return_room(&mut state);
+            if state.room > 0 {
+                // Too few for this caller. Nobody else waits, so this wakes nobody under the lock.
+                self.chan.places.release(mem::take(&mut state.room));
+            }
             self.acquire.enqueue(&mut waker)
         };
         outcome.map_err(|_| {

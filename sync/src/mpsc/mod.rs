@@ -29,6 +29,8 @@
 
 mod chan;
 pub mod error;
+#[doc(hidden)]
+pub mod mailbox;
 mod permit;
 mod queue;
 mod receiver;

@@ -18,10 +18,10 @@ use super::error::TryRecvError;
 use super::queue::is_large;
 use crate::spin_lock::lock_with_waker;
 
-struct Inbox<T> {
-    chan: Arc<Chan<T>>,
+pub(super) struct Inbox<T> {
+    pub(super) chan: Arc<Chan<T>>,
     /// The oldest messages, which are out of the shared queue.
-    taken: VecDeque<T>,
+    pub(super) taken: VecDeque<T>,
     /// Whether the last look stored a waker, so that the next probably needs no clone.
     waiting: bool,
 }
@@ -47,15 +47,15 @@ impl<T> Inbox<T> {
     #[inline(always)]
     fn poll_next(&mut self, waker: Option<&Waker>) -> Poll<()> {
         if self.taken.is_empty() {
-            return self.refill(waker);
+            return self.refill::<true>(waker);
         }
         self.free_places(1);
         Poll::Ready(())
     }
 
-    /// [`poll_next`](Self::poll_next) with nothing taken.
+    /// [`poll_next`](Self::poll_next) with nothing taken. It frees the place only if `FREE`.
     #[inline(never)]
-    fn refill(&mut self, waker: Option<&Waker>) -> Poll<()> {
+    pub(super) fn refill<const FREE: bool>(&mut self, waker: Option<&Waker>) -> Poll<()> {
         let Self { chan, taken, .. } = self;
         let quiet = !chan.has_news.load(Relaxed);
         if quiet && is_large::<T>(taken.capacity()) {
@@ -66,15 +66,15 @@ impl<T> Inbox<T> {
         }
         // What these hold at the end is freed after the lock.
         let (mut emptied, mut unused) = (Vec::from(mem::take(taken)), None);
-        let mut owed = 0;
+        let mut owed = false;
         let (given, clone) = (waker.unwrap_or(Waker::noop()), quiet && !self.waiting);
         let outcome = lock_with_waker(&chan.state, given, clone, |state, new| {
             if !state.queue.is_empty() {
                 *taken = state.queue.take_chunk(&mut emptied).into();
                 // This spares an exchange of single messages two atomic operations for each.
-                match chan.capacity != UNBOUNDED && chan.places.is_uncontended() {
-                    true => state.room += 1,
-                    false => owed = 1,
+                if FREE && chan.capacity != UNBOUNDED {
+                    owed = !chan.places.is_uncontended();
+                    state.room += usize::from(!owed);
                 }
                 let more = !state.queue.is_empty() || state.queue.is_large();
                 let ending = chan.is_closed() || chan.senders.strong() == 0;
@@ -94,8 +94,8 @@ impl<T> Inbox<T> {
             Some(Poll::Pending)
         });
         self.waiting = outcome.is_pending();
-        if owed > 0 {
-            self.free_places(owed);
+        if owed {
+            self.free_places(1);
         }
         if self.taken.is_empty() && !is_large::<T>(emptied.capacity()) {
             self.taken = emptied.into();
@@ -141,7 +141,7 @@ impl<T> Inbox<T> {
             if left == 0 {
                 return Poll::Ready(count);
             }
-            let _counted_above = self.refill(None);
+            let _counted_above = self.refill::<true>(None);
         }
     }
 
@@ -183,7 +183,7 @@ macro_rules! receiver {
         /// # Cancel safety
         ///
         /// A wait that is dropped has received nothing.
-        pub struct $name<T>(Inbox<T>);
+        pub struct $name<T>(pub(super) Inbox<T>);
 
         impl<T> $name<T> {
             pub(super) fn new(chan: Arc<Chan<T>>) -> Self {

@@ -162,12 +162,7 @@ impl<T> UnboundedSender<T> {
     /// Gives the message back if the receiver has been dropped or closed.
     #[inline]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
-        let state = self.0.state.lock();
-        if self.0.is_closed() {
-            return Err(SendError(message));
-        }
-        self.0.push(state, || message);
-        Ok(())
+        self.0.push_unless_closed(message)
     }
 }
 

@@ -1,0 +1,100 @@
+//! A bounded channel as an actor's mailbox: the receiver frees places in batches, when it chooses.
+//!
+//! Strict order of arrival would give each of many busy senders one place for each wake, and a wake
+//! costs as much as several messages. So a receiver that is about to run again may *hold back* most
+//! of a batch's places in `room`, for whoever comes. That is usually the few senders that it woke,
+//! with their next messages. It is the one case in which `room` is not zero while a sender waits,
+//! and the receiver ends it before it waits for anything.
+
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+use std::{mem, ptr};
+
+use super::error::SendError;
+use super::receiver::Inbox;
+use super::{Receiver, Sender};
+
+/// Waiting senders get one in this many of a batch's places, so their queue moves at that share of
+/// the receiver's rate or better.
+const WAITERS_SHARE: usize = 16;
+
+/// Receives messages without freeing their places.
+pub struct BatchReceiver<T> {
+    inbox: Inbox<T>,
+    holds_back: bool,
+}
+
+impl<T> BatchReceiver<T> {
+    /// Takes over from an ordinary receiver.
+    pub fn new(receiver: Receiver<T>) -> Self {
+        Self {
+            inbox: receiver.0,
+            holds_back: false,
+        }
+    }
+
+    /// The same value as [`channel_id`] gives for its senders.
+    #[inline]
+    pub fn channel_id(&self) -> *const () {
+        ptr::from_ref(&*self.inbox.chan).cast()
+    }
+
+    /// The next message, if there is one now.
+    #[inline(always)]
+    pub fn pop(&mut self) -> Option<T> {
+        if self.inbox.taken.is_empty() {
+            let _ = self.inbox.refill::<false>(None);
+        }
+        self.inbox.taken.pop_front()
+    }
+
+    /// Ready when there is a message to pop, or when there is none and the channel has ended.
+    pub fn poll_ready(&mut self, waker: &Waker) -> Poll<()> {
+        match self.inbox.taken.is_empty() {
+            true => self.inbox.refill::<false>(Some(waker)),
+            false => Poll::Ready(()),
+        }
+    }
+
+    /// Frees places, and those held back before, for the waiting senders first.
+    pub fn free(&mut self, mut count: usize) {
+        let chan = &*self.inbox.chan;
+        if mem::take(&mut self.holds_back) {
+            count += mem::take(&mut chan.state.lock().room);
+        }
+        if count > 0 {
+            chan.places.release(count);
+        }
+    }
+
+    /// Frees places, and says whether it has held some back. The caller must then free again soon.
+    pub fn free_some(&mut self, count: usize) -> bool {
+        let (chan, share) = (&*self.inbox.chan, count.div_ceil(WAITERS_SHARE));
+        if count == share || chan.places.is_uncontended() {
+            self.free(count);
+        } else {
+            // What nobody has taken since the last time goes to the waiters too.
+            let unused = mem::replace(&mut chan.state.lock().room, count - share);
+            chan.places.release(share + unused);
+            self.holds_back = true;
+        }
+        self.holds_back
+    }
+}
+
+format_as!(Debug for BatchReceiver<T>: _ => "BatchReceiver {{ .. }}");
+
+/// A value that tells the sender's channel from all others that exist.
+#[inline]
+pub fn channel_id<T>(sender: &Sender<T>) -> *const () {
+    Arc::as_ptr(&sender.0).cast()
+}
+
+/// Adds a message that takes no place, so the receiver must not free one for it.
+///
+/// # Errors
+///
+/// Gives the message back if the channel is closed.
+pub fn send_without_place<T>(sender: &Sender<T>, message: T) -> Result<(), SendError<T>> {
+    sender.0.push_unless_closed(message)
+}
