@@ -217,7 +217,7 @@ fn copies() -> Vec<Row> {
                 .map(drop)
         }),
         row("`copy_bidirectional`, 8 KiB", BLOCK, async move |text| {
-            let [a, b] = &mut [(); 2].map(|()| io::join(text, output()));
+            let [a, b] = &mut [(); 2].map(|()| io::join(text, io::sink()));
             io::copy_bidirectional(black_box(a), black_box(b))
                 .await
                 .map(drop)
