@@ -27,6 +27,7 @@ compile_error!(
      RUSTFLAGS or `.cargo/config.toml`, or remove the `[patch]` for `tokio`"
 );
 
+mod deprecated;
 pub mod io;
 pub mod runtime;
 pub mod signal;
@@ -34,7 +35,7 @@ pub mod time;
 
 #[doc(inline)]
 pub use tendu::__private::{tokio_main as main, tokio_test as test};
-pub use tendu::{fs, net, process, spawn, sync};
+pub use tendu::{fs, net, process, spawn};
 pub use tendu::{join, pin, select, task_local, try_join};
 
 /// Tasks, task groups and task-local values.
@@ -45,5 +46,40 @@ pub mod task {
     pub use tendu::task::coop::{Unconstrained, consume_budget, unconstrained};
 }
 
+/// Channels and locks.
+pub mod sync {
+    pub use tendu::sync::*;
+
+    /// A channel with many senders and one receiver.
+    pub mod mpsc {
+        pub use tendu::sync::mpsc::*;
+
+        /// The errors of this channel.
+        pub mod error {
+            pub use tendu::sync::mpsc::error::*;
+
+            #[doc(hidden)]
+            #[allow(deprecated)]
+            pub use crate::deprecated::RecvError;
+        }
+    }
+}
+
+/// Tokio hides this module, but editors find the standard library's items in it and import them.
+#[doc(hidden)]
+pub mod macros {
+    pub mod support {
+        pub use std::future::{Future, IntoFuture, poll_fn};
+        pub use std::pin::Pin;
+        pub use std::result::Result;
+        pub use std::task::{Context, Poll, ready};
+    }
+}
+
 /// Empty, as in Tokio. Streams are in the crates `futures` and `tokio-stream`.
 pub mod stream {}
+
+/// Has the doc tests compile and run the snippets of the guide.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/drop-in.md")]
+struct Guide;

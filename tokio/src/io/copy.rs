@@ -107,6 +107,14 @@ where
     A: AsyncRead + AsyncWrite + Unpin + ?Sized,
     B: AsyncRead + AsyncWrite + Unpin + ?Sized,
 {
+    assert!(
+        a_to_b_buf_size > 0,
+        "`a_to_b_buf_size` must be greater than 0"
+    );
+    assert!(
+        b_to_a_buf_size > 0,
+        "`b_to_a_buf_size` must be greater than 0"
+    );
     let mut a = BufReader::with_capacity(a_to_b_buf_size, a);
     let mut b = BufReader::with_capacity(b_to_a_buf_size, b);
     let mut directions = [Transfer::default(), Transfer::default()];

@@ -41,7 +41,16 @@ mod trivial;
 #[doc(no_inline)]
 pub use std::io::{Error, ErrorKind, Result, SeekFrom};
 
-pub use tendu::io::{Interest, Ready, Stderr, Stdin, Stdout, stderr, stdin, stdout, unix};
+pub use tendu::io::{Interest, Ready, Stderr, Stdin, Stdout, stderr, stdin, stdout};
+
+/// Readiness of any descriptor.
+pub mod unix {
+    pub use tendu::io::unix::*;
+
+    #[doc(hidden)]
+    #[deprecated = "renamed to `AsyncFdRegisterError`"]
+    pub type AsyncFdTryNewError<T> = AsyncFdRegisterError<T>;
+}
 
 pub use self::adapters::{Chain, Join, Take, join};
 pub use self::buffered::{BufReader, BufStream, BufWriter};

@@ -1,6 +1,7 @@
 //! The helpers for reading.
 
 use std::io::{BufRead, ErrorKind};
+use std::str::Utf8Error;
 use std::string::FromUtf8Error;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -89,6 +90,7 @@ fn text_that_is_there_survives_bad_bytes_and_a_cancellation() {
         let mut text = String::from("old ");
         let error = run(reader.read_line(&mut text)).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidData);
+        assert_eq!(error.downcast::<Utf8Error>().unwrap().valid_up_to(), 5);
         assert_eq!(run(reader.read_line(&mut text)).unwrap(), 5);
         let error = run(reader.read_to_string(&mut text)).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidData);

@@ -63,7 +63,7 @@ impl<R: AsyncRead> BufReader<R> {
     pub fn with_capacity(capacity: usize, inner: R) -> Self {
         assert!(
             capacity > 0,
-            "a read buffer's size must be greater than zero, or every stream would seem empty"
+            "a read buffer's capacity must be greater than zero, or its stream would seem empty"
         );
         Self {
             inner,

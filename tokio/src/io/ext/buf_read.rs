@@ -169,8 +169,8 @@ impl<R: AsyncBufRead + Unpin + ?Sized> Future for ReadLine<'_, R> {
         let mut in_one_run = None;
         let keep = |run: &[u8], is_last| {
             if is_last && this.partial.is_empty() {
-                let line = str::from_utf8(run).inspect(|line| this.text.push_str(line));
-                in_one_run = Some(line.map(str::len));
+                let line = str::from_utf8(run).map_err(|_| not_utf8(this.text, run));
+                in_one_run = Some(line.inspect(|line| this.text.push_str(line)).map(str::len));
             } else {
                 this.partial.extend_from_slice(run);
             }
@@ -182,7 +182,7 @@ impl<R: AsyncBufRead + Unpin + ?Sized> Future for ReadLine<'_, R> {
             keep
         ));
         Poll::Ready(match in_one_run {
-            Some(length) => length.map_err(|_| not_utf8()),
+            Some(length) => length,
             None => outcome.and(append_text(this.text, mem::take(&mut this.partial))),
         })
     }

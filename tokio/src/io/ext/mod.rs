@@ -26,16 +26,18 @@ mod read;
 mod seek;
 mod write;
 
+use std::io;
+
 pub use self::buf_read::{AsyncBufReadExt, Lines, Split};
 pub use self::read::AsyncReadExt;
 pub use self::seek::AsyncSeekExt;
 pub use self::write::AsyncWriteExt;
 
 /// Appends `bytes` to `text` if they are UTF-8, and returns their count.
-fn append_text(text: &mut String, bytes: Vec<u8>) -> std::io::Result<usize> {
-    let (count, new) = (bytes.len(), String::from_utf8(bytes));
-    let new = new.map_err(|_| not_utf8())?;
-    if text.is_empty() && text.capacity() < count.max(1) {
+fn append_text(text: &mut String, bytes: Vec<u8>) -> io::Result<usize> {
+    let count = bytes.len();
+    let new = String::from_utf8(bytes).map_err(|error| not_utf8(text, error.as_bytes()))?;
+    if text.is_empty() && text.capacity() <= new.capacity() {
         *text = new;
     } else {
         text.push_str(&new);
@@ -43,9 +45,10 @@ fn append_text(text: &mut String, bytes: Vec<u8>) -> std::io::Result<usize> {
     Ok(count)
 }
 
-/// The error that the standard library gives in the same case.
+/// The error for `bytes` that cannot follow `text`. Its `Utf8Error` counts from the start of `text`.
 #[cold]
-fn not_utf8() -> std::io::Error {
-    let message = "stream did not contain valid UTF-8";
-    std::io::Error::new(std::io::ErrorKind::InvalidData, message)
+fn not_utf8(text: &str, bytes: &[u8]) -> io::Error {
+    let joined = [text.as_bytes(), bytes].concat();
+    let cause = str::from_utf8(&joined).expect_err("`text` ends on a whole character");
+    io::Error::new(io::ErrorKind::InvalidData, cause)
 }
