@@ -15,7 +15,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use slab::Slab;
 use tendu_executor::sync::Mutex;
-use tokio::sync::Notify;
+use tendu_sync::Notify;
 
 use super::Abandoned;
 use super::activity::Activity;

@@ -14,7 +14,7 @@ use std::{fmt, io};
 use futures::future::{BoxFuture, Either, select};
 use hyper_util::server::conn::auto;
 use tendu_executor::Scheduler;
-use tokio::sync::Semaphore;
+use tendu_sync::Semaphore;
 
 use super::activity::Activity;
 use super::connection::{self, Settings};

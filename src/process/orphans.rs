@@ -8,7 +8,7 @@ use std::process::Child;
 use std::sync::Mutex;
 use std::thread;
 
-use async_channel::{Receiver, Sender};
+use tendu_sync::channel::{self, Receiver, Sender};
 
 use super::exit::{ExitWatch, RETRY_PAUSE};
 use crate::fork::PerProcess;
@@ -24,7 +24,7 @@ struct Reaper {
 impl Default for Reaper {
     fn default() -> Self {
         Self {
-            queue: async_channel::unbounded(),
+            queue: channel::unbounded(),
             started: Mutex::new(false),
         }
     }

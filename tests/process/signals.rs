@@ -32,7 +32,8 @@ alone!(every_listener_of_that_signal_wakes_and_no_other, async {
     let mut other = signal(SignalKind::user_defined2()).unwrap();
     let mut tasks = Vec::new();
     for _ in 0..20 {
-        let (mut listener, (waiting, started)) = (signal(USER).unwrap(), async_channel::bounded(1));
+        let (mut listener, (waiting, started)) =
+            (signal(USER).unwrap(), tendu::sync::channel::bounded(1));
         tasks.push(tendu::spawn(async move {
             join(listener.recv(), waiting.send(())).await.0
         }));
