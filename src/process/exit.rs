@@ -8,16 +8,11 @@ use std::future::poll_fn;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::process::{Child, ExitStatus};
-use std::time::Duration;
 
 use libc::{EMFILE, ENFILE, ENOMEM, SIGCHLD};
 
 use crate::io::Async;
-use crate::signal::listener::Listener;
-
-/// How often a child is looked at while nothing can watch it. A look is a few system calls, and
-/// this is how late its exit is noticed.
-pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(20);
+use crate::signal::listener::{Listener, RETRY_PAUSE};
 
 /// What watches one child. It is kept between waits, so that one in a `select!` loop is cheap.
 #[derive(Default)]
@@ -52,12 +47,7 @@ impl ExitWatch {
                     }
                     *self = Self::None;
                 }
-                Self::Sigchld(listener) => match poll_fn(|cx| listener.poll_arrival(cx)).await {
-                    Err(error) if error.raw_os_error().is_some() => {
-                        crate::time::sleep(RETRY_PAUSE).await;
-                    }
-                    outcome => outcome?,
-                },
+                Self::Sigchld(listener) => poll_fn(|cx| listener.poll_arrival(cx)).await?,
             }
         }
     }

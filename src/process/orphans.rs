@@ -10,9 +10,10 @@ use std::thread;
 
 use tendu_sync::channel::{self, Receiver, Sender};
 
-use super::exit::{ExitWatch, RETRY_PAUSE};
+use super::exit::ExitWatch;
 use crate::fork::PerProcess;
 use crate::runtime::Builder;
+use crate::signal::listener::RETRY_PAUSE;
 
 static REAPER: PerProcess<Reaper> = PerProcess::new();
 

@@ -12,16 +12,24 @@
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::io::{self, PipeReader, Read};
+use std::panic::AssertUnwindSafe;
+use std::pin::Pin;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Wake, Waker, ready};
+use std::time::Duration;
 
 use tendu_executor::{Scheduler, coop};
 
 use super::delivery::{self, Delivery};
 use crate::fork::PerProcess;
 use crate::io::Async;
+use crate::time::{Sleep, sleep};
+
+/// How often to look for a signal, or for a child's exit, while nothing can watch for it. A look is
+/// a few system calls, and this is how late the event is noticed.
+pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(20);
 
 /// Bytes read from a pipe at once. More than this only takes another read.
 const DRAIN_SIZE: usize = 256;
@@ -116,6 +124,8 @@ pub(crate) struct Listener {
     id: Option<u64>,
     /// The arrivals that this listener has reported, or that are not for it.
     seen: u64,
+    /// Wakes its task while the OS refuses to make or watch the pipe.
+    retry: Option<AssertUnwindSafe<Pin<Box<Sleep>>>>,
 }
 
 impl Listener {
@@ -127,6 +137,7 @@ impl Listener {
             delivery,
             id: None,
             seen: delivery.join(),
+            retry: None,
         })
     }
 
@@ -145,20 +156,34 @@ impl Listener {
         Poll::Ready(Ok(()))
     }
 
-    /// Polls for an arrival that this listener has not yet reported.
+    /// Polls for an arrival that this listener has not yet reported. Fails only if the current
+    /// runtime has shut down.
     pub(crate) fn poll_arrival(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         coop::poll_budgeted(cx, |cx| {
-            if self.catch_up() {
-                return Poll::Ready(Ok(()));
+            self.retry = None;
+            loop {
+                match self.poll_pipe(cx) {
+                    Poll::Ready(Err(error)) if error.raw_os_error().is_some() => {
+                        let retry = AssertUnwindSafe(Box::pin(sleep(RETRY_PAUSE)));
+                        ready!(self.retry.insert(retry).as_mut().poll(cx));
+                    }
+                    outcome => return outcome,
+                }
             }
-            self.store(cx.waker().clone());
-            let registration = Registration::current(self.signal)?;
-            while !self.catch_up() {
-                ready!(registration.poll_drain())?;
-                wake_listeners(self.signal, self.id);
-            }
-            Poll::Ready(Ok(()))
         })
+    }
+
+    fn poll_pipe(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.catch_up() {
+            return Poll::Ready(Ok(()));
+        }
+        self.store(cx.waker().clone());
+        let registration = Registration::current(self.signal)?;
+        while !self.catch_up() {
+            ready!(registration.poll_drain())?;
+            wake_listeners(self.signal, self.id);
+        }
+        Poll::Ready(Ok(()))
     }
 
     fn store(&mut self, waker: Waker) {

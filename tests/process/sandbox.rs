@@ -77,3 +77,28 @@ fn without_pidfd_open_and_with_sigchld_blocked() {
         children_are_waited_for_and_reaped();
     });
 }
+
+/// As at the limit `fs.epoll.max_user_watches`. `None` from `recv` would pass for a signal.
+#[test]
+#[cfg(not(tendu_portable))]
+fn with_no_room_in_the_poller() {
+    use tendu::signal::unix::{SignalKind, signal};
+
+    isolated("sandbox::with_no_room_in_the_poller", || {
+        let runtime = Builder::new_current_thread().build().unwrap();
+        runtime.block_on(async {
+            tendu::time::sleep(std::time::Duration::from_millis(1)).await;
+            refuse(libc::SYS_epoll_ctl, None, libc::ENOSPC);
+
+            let mut listener = signal(SignalKind::terminate()).unwrap();
+            crate::cancel(listener.recv());
+            let send = async { crate::raise(SignalKind::terminate()) };
+            assert_eq!(join(listener.recv(), send).await.0, Some(()));
+
+            let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+            let stdin = child.stdin.take();
+            let (status, ()) = join(child.wait(), async { drop(stdin) }).await;
+            assert!(status.unwrap().success());
+        });
+    });
+}
