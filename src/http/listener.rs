@@ -192,7 +192,9 @@ impl<L: Listener> Retrying<L> {
         };
         let line = format!("the HTTP server cannot accept, and keeps trying: {error}{advice}");
         #[cfg(feature = "tracing")]
-        tracing::warn!(target: "tendu::http", "{line}");
+        if tracing::event_enabled!(target: "tendu::http", tracing::Level::WARN) {
+            return tracing::warn!(target: "tendu::http", "{line}");
+        }
         tendu_executor::notice(format_args!("{line}"));
     }
 }
