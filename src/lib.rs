@@ -16,10 +16,11 @@
 //!
 //! # Features
 //!
-//! All are off by default.
+//! Only `futures-io` is on by default.
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `futures-io` | The I/O traits of `futures` on sockets, files and pipes |
 //! | `tokio` | Tokio's I/O traits on sockets, files and pipes |
 //! | `hyper` | The module `http`, which serves axum and tower services on Tendu's workers |
 //! | `tokio-compat` | A Tokio context on Tendu's threads, for reqwest, sqlx and tonic |

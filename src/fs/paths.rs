@@ -5,10 +5,9 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use futures::AsyncWriteExt;
-
 use super::File;
 use super::changes::{self, Target};
+use crate::io::traits::write_all;
 use crate::task::spawn_abandonable;
 
 /// Runs a call that shutdown need not wait for. If it is cancelled before it begins, it is not made.
@@ -94,8 +93,8 @@ pub async fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> io::Re
         Ok(None)
     });
     match unfinished.await? {
-        Some((Some(file), rest)) => File::from_std(file).write_all(&rest).await,
-        Some((None, all)) => File::create(path).await?.write_all(&all).await,
+        Some((Some(file), rest)) => write_all(&mut File::from_std(file), &rest).await,
+        Some((None, all)) => write_all(&mut File::create(path).await?, &all).await,
         None => Ok(()),
     }
 }

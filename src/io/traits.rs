@@ -4,6 +4,7 @@
 //! [`impl_io_traits!`]. The public traits only forward, so every family of them behaves alike, and
 //! a read never needs its buffer zeroed first.
 
+use std::future::poll_fn;
 use std::io::{self, IoSlice, IoSliceMut, SeekFrom};
 use std::mem::MaybeUninit;
 use std::task::{Context, Poll};
@@ -94,6 +95,32 @@ pub trait RawSeek {
     fn poll_seek_done(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<u64>>;
 }
 
+/// Reads the rest of a stream, for Tendu's own use, which can count on no public trait.
+pub(crate) async fn read_to_end(reader: &mut impl RawRead) -> io::Result<Vec<u8>> {
+    /// The least that a read asks for. A pipe often holds no more.
+    const PAGE: usize = 4 << 10;
+    let mut bytes = Vec::new();
+    loop {
+        bytes.try_reserve(PAGE)?;
+        match poll_fn(|cx| reader.poll_read_uninit(cx, bytes.spare_capacity_mut())).await? {
+            0 => return Ok(bytes),
+            // SAFETY: a `RawRead` has initialised the bytes that it counts.
+            count => unsafe { bytes.set_len(bytes.len() + count) },
+        }
+    }
+}
+
+/// Writes all of `bytes`, for the same use.
+pub(crate) async fn write_all(writer: &mut impl RawWrite, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match poll_fn(|cx| writer.poll_write_bytes(cx, bytes)).await? {
+            0 => return Err(io::ErrorKind::WriteZero.into()),
+            count => bytes = &bytes[count..],
+        }
+    }
+    Ok(())
+}
+
 /// Implements the public I/O traits of an `Unpin` type from its [`RawRead`] or [`RawWrite`]:
 /// `impl_io_traits!(read, write for File)`, `impl_io_traits!(read for ReadHalf<'_>)`,
 /// `impl_io_traits!(read for Async<T>, T: AsFd)`.
@@ -103,12 +130,14 @@ macro_rules! impl_io_traits {
         $crate::io::traits::impl_io_traits!(write for $type $(, $param: $bound)?);
     };
     (read for $type:ty $(, $param:ident: $bound:path)?) => {
+        #[allow(unused_imports, reason = "the features decide which are used")]
         const _: () = {
             use std::io::{IoSliceMut, Result};
             use std::pin::Pin;
             use std::task::{Context, Poll};
             use $crate::io::traits::RawRead;
 
+            #[cfg(feature = "futures-io")]
             impl$(<$param: $bound>)? futures::io::AsyncRead for $type {
                 #[inline]
                 fn poll_read(
@@ -142,12 +171,14 @@ macro_rules! impl_io_traits {
         };
     };
     (write for $type:ty $(, $param:ident: $bound:path)?) => {
+        #[allow(unused_imports, reason = "the features decide which are used")]
         const _: () = {
             use std::io::{IoSlice, Result};
             use std::pin::Pin;
             use std::task::{Context, Poll};
             use $crate::io::traits::RawWrite;
 
+            #[cfg(feature = "futures-io")]
             impl$(<$param: $bound>)? futures::io::AsyncWrite for $type {
                 #[inline]
                 fn poll_write(

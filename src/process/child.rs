@@ -6,11 +6,11 @@
 use std::process::{ExitStatus, Output};
 use std::{fmt, io};
 
-use futures::io::{AsyncRead, AsyncReadExt};
 use rustix::io::Errno;
 
 use super::exit::ExitWatch;
 use super::{ChildStderr, ChildStdin, ChildStdout, orphans};
+use crate::io::traits::{RawRead, read_to_end};
 
 /// A child process, from [`Command::spawn`](super::Command::spawn).
 ///
@@ -131,12 +131,11 @@ impl Child {
     }
 }
 
-async fn read_all(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if let Some(mut pipe) = pipe {
-        pipe.read_to_end(&mut bytes).await?;
+async fn read_all(pipe: Option<impl RawRead>) -> io::Result<Vec<u8>> {
+    match pipe {
+        Some(mut pipe) => read_to_end(&mut pipe).await,
+        None => Ok(Vec::new()),
     }
-    Ok(bytes)
 }
 
 struct Process {

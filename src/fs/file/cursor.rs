@@ -11,11 +11,9 @@
 use std::io::{self, IoSlice, Seek, SeekFrom};
 use std::mem::MaybeUninit;
 use std::os::fd::AsFd;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use futures::io::AsyncSeek;
 use rustix::event::PollFlags;
 use tendu_executor::coop::poll_budgeted;
 
@@ -255,9 +253,10 @@ impl RawWrite for File {
 
 impl_io_traits!(read, write for File);
 
-impl AsyncSeek for File {
+#[cfg(feature = "futures-io")]
+impl futures::io::AsyncSeek for File {
     fn poll_seek(
-        self: Pin<&mut Self>,
+        self: std::pin::Pin<&mut Self>,
         cx: &mut Context<'_>,
         target: SeekFrom,
     ) -> Poll<io::Result<u64>> {
@@ -295,11 +294,14 @@ impl RawSeek for File {
 
 #[cfg(feature = "tokio")]
 impl tokio::io::AsyncSeek for File {
-    fn start_seek(self: Pin<&mut Self>, target: SeekFrom) -> io::Result<()> {
+    fn start_seek(self: std::pin::Pin<&mut Self>, target: SeekFrom) -> io::Result<()> {
         self.get_mut().start_seek_to(target)
     }
 
-    fn poll_complete(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
+    fn poll_complete(
+        self: std::pin::Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<u64>> {
         self.get_mut().poll_seek_done(cx)
     }
 }
