@@ -12,6 +12,7 @@ use std::vec;
 
 use tendu_executor::coop::poll_budgeted;
 
+use crate::io::job::job_error;
 use crate::task::{JoinHandle, spawn_abandonable};
 
 /// Entries examined for the first batch: most folders whole, yet soon over on a slow mount.
@@ -112,7 +113,7 @@ impl<T: Send + 'static> Batches<T> {
                 };
                 let batch = ready!(Pin::new(job).poll(cx));
                 self.next = None;
-                self.accept(batch.map_err(io::Error::from)?);
+                self.accept(batch.map_err(job_error)?);
             }
         })
     }

@@ -17,6 +17,7 @@ use slab::Slab;
 use tendu_executor::sync::Mutex;
 
 use crate::fork::PerProcess;
+use crate::io::job::job_error;
 use crate::io::job_wait::{Attempt, JobWait};
 use crate::sync::Notify;
 use crate::task::spawn_blocking;
@@ -148,7 +149,8 @@ pub(super) async fn make<R: Send + 'static>(
         true => work(&job.0.target),
         false => withdrawn(),
     })
-    .await?
+    .await
+    .map_err(job_error)?
 }
 
 /// The future's part in a change. It lists the change if it is dropped too early.

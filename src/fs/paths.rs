@@ -8,24 +8,16 @@ use std::path::{Path, PathBuf};
 use super::File;
 use super::changes::{self, Target};
 use crate::io::traits::write_all;
-use crate::task::spawn_abandonable;
+use crate::io::job::on_pool;
 
-/// Runs a call that shutdown need not wait for. If it is cancelled before it begins, it is not made.
+/// Runs a call that looks at `path` or opens it.
 pub(super) async fn look_up<R: Send + 'static>(
     path: impl AsRef<Path>,
     call: impl FnOnce(&Path) -> io::Result<R> + Send + 'static,
 ) -> io::Result<R> {
-    struct AbortOnDrop<R>(crate::task::JoinHandle<R>);
-    impl<R> Drop for AbortOnDrop<R> {
-        fn drop(&mut self) {
-            self.0.abort();
-        }
-    }
-
     let target = Target::Lookup(path.as_ref().to_owned());
     changes::settled(&target).await?;
-    let mut job = AbortOnDrop(spawn_abandonable(move || call(&target.paths()[0])));
-    (&mut job.0).await?
+    on_pool(move || call(&target.paths()[0])).await
 }
 
 /// Runs a call that changes what is at `path`.

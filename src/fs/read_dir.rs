@@ -14,7 +14,7 @@ use futures::Stream;
 
 use super::batches::{Batch, Batches, Failure};
 use super::paths::look_up;
-use crate::task::spawn_abandonable;
+use crate::io::job::on_pool;
 
 /// Lists the folder at `path`, in no set order and without `.` and `..`.
 ///
@@ -134,7 +134,7 @@ impl DirEntry {
     /// A cancelled call has no effect.
     pub async fn metadata(&self) -> io::Result<Metadata> {
         let entry = Arc::clone(&self.entry);
-        spawn_abandonable(move || entry.metadata()).await?
+        on_pool(move || entry.metadata()).await
     }
 
     /// The entry's type, which nearly always came with the listing. A symbolic link is not followed.

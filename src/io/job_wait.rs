@@ -9,9 +9,10 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use super::job::job_error;
 use crate::sync::Notify;
 use crate::sync::futures::OwnedNotified;
-use crate::task::{JoinHandle, spawn_abandonable};
+use crate::task::{JoinError, JoinHandle, spawn_abandonable};
 
 /// What a look at the shared state found.
 pub(crate) enum Attempt<R, J = fn()> {
@@ -62,13 +63,13 @@ impl JobWait {
         let listen = || Some(Box::pin(Arc::clone(job_ended).notified_owned()));
         // An earlier job may have been cancelled by the shutdown of a runtime that is not this one.
         if let Some(error) = self.failure(cx).filter(|error| !error.is_cancelled()) {
-            return Poll::Ready(Err(error.into()));
+            return Poll::Ready(Err(job_error(error)));
         }
         if let Some(job) = job {
             self.listener = listen();
             self.started = Some(spawn_abandonable(job));
             if let Some(error) = self.failure(cx) {
-                return Poll::Ready(Err(error.into()));
+                return Poll::Ready(Err(job_error(error)));
             }
         }
         match &mut self.listener {
@@ -81,7 +82,7 @@ impl JobWait {
         Poll::Ready(Ok(()))
     }
 
-    fn failure(&mut self, cx: &mut Context<'_>) -> Option<crate::task::JoinError> {
+    fn failure(&mut self, cx: &mut Context<'_>) -> Option<JoinError> {
         let Poll::Ready(outcome) = Pin::new(self.started.as_mut()?).poll(cx) else {
             return None;
         };

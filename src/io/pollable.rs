@@ -68,7 +68,7 @@ impl<T: AsFd> Async<T> {
     /// `InvalidInput` if the descriptor cannot be polled, as that of a regular file cannot. It also
     /// fails if the OS can watch no more descriptors, or the current runtime has shut down.
     pub fn new(value: T) -> io::Result<Async<T>> {
-        Async::from_nonblocking(value).adopt()
+        Async::from_nonblocking(value).adopt(Interest::READABLE)
     }
 
     /// [`new`](Self::new), but with no read until the OS reports something. A FIFO that has had no
@@ -76,11 +76,16 @@ impl<T: AsFd> Async<T> {
     pub(crate) fn reading_when_reported(value: T) -> io::Result<Async<T>> {
         let this = Async::from_nonblocking(value);
         this.0.assume_not_ready();
-        this.adopt()
+        this.adopt(Interest::READABLE)
     }
 
-    fn adopt(self) -> io::Result<Async<T>> {
-        self.0.register(Interest::READABLE)?;
+    /// [`new`](Self::new) for a descriptor that is only written.
+    pub(crate) fn writing(value: T) -> io::Result<Async<T>> {
+        Async::from_nonblocking(value).adopt(Interest::WRITABLE)
+    }
+
+    fn adopt(self, interest: Interest) -> io::Result<Async<T>> {
+        self.0.register(interest)?;
         fcntl_setfl(&self, fcntl_getfl(&self)? | OFlags::NONBLOCK)?;
         Ok(self)
     }

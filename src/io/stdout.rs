@@ -20,9 +20,8 @@ use tendu_executor::coop::poll_budgeted;
 use tendu_executor::sync::Mutex;
 
 use super::job_wait::{Attempt, JobWait};
-use super::sys::{self, Kind};
 use super::traits::{RawWrite, impl_io_traits, impl_standard_stream};
-use super::{MAX_TRANSFER, spend_budget_on};
+use super::{MAX_TRANSFER, spend_budget_on, sys};
 use crate::fork::PerProcess;
 use crate::sync::Notify;
 
@@ -126,8 +125,8 @@ impl Stream {
         {
             *polled = Instant::now();
         }
-        let kind = Kind::of(self.fd);
-        if kind != Kind::Storage {
+        let is_regular = sys::is_regular(self.fd);
+        if !is_regular {
             // On a full stream, a `print!` may be blocked with the lock, and so would the flush be.
             sys::check_ready(self.fd, PollFlags::OUT)?;
         }
@@ -142,7 +141,10 @@ impl Stream {
             }
             // The bytes go past `std`'s buffer, where those of a failed write would land later.
             std.flush()?;
-            let count = sys::try_write(self.fd, kind, bufs)?;
+            let count = match is_regular {
+                true => sys::try_write(self.fd, sys::Kind::Storage, bufs)?,
+                false => sys::try_write_stream(self.fd, bufs)?,
+            };
             let is_short = count < bufs.iter().map(|buf| buf.len()).sum();
             *own = is_short.then(Arc::default);
             *reserved = own

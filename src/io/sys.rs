@@ -8,7 +8,7 @@
 use std::borrow::Cow;
 use std::io::{self, ErrorKind, IoSlice, IsTerminal};
 use std::mem::MaybeUninit;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsFd, BorrowedFd};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, OFlags, SeekFrom, fcntl_getfl};
@@ -52,6 +52,11 @@ impl Kind {
             Some(_) => Kind::Device,
         }
     }
+}
+
+/// Whether `fd` is known to be a regular file. It is cheaper than [`Kind::of`].
+pub(crate) fn is_regular(fd: BorrowedFd<'_>) -> bool {
+    matches!(type_and_size(fd), Some((FileType::RegularFile, _)))
 }
 
 /// The file's type and its size in bytes, if the OS will tell.
@@ -104,11 +109,14 @@ pub(crate) fn try_read(
         read(fd, buf)
     };
     let count = match kind {
-        Kind::Pipe => os::read_pipe(fd, buf).unwrap_or_else(|| read_if_ready(buf)),
+        Kind::Pipe => os::read_nowait(fd, buf, None)
+            .or_else(|| Some(read(os::reopen(fd, OFlags::RDONLY)?.as_fd(), buf)))
+            .unwrap_or_else(|| read_if_ready(buf)),
         Kind::Socket => rustix::net::recv(fd, buf, RecvFlags::DONTWAIT).map(|it| it.0.0.len()),
         Kind::Terminal if reads_when_ready(fd) => read_if_ready(buf),
         // Some devices are always reported as readable, and some only once a read has begun.
-        Kind::Terminal | Kind::Device | Kind::Storage => return None,
+        Kind::Device => Ok(os::read_nowait(fd, buf, None)?.ok()?),
+        Kind::Terminal | Kind::Storage => return None,
     };
     Some(count.map_err(Into::into))
 }
@@ -133,9 +141,11 @@ pub(crate) fn read(fd: BorrowedFd<'_>, buf: &mut [MaybeUninit<u8>]) -> Result<us
 pub(crate) fn try_write(fd: BorrowedFd<'_>, kind: Kind, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
     Ok(match kind {
         Kind::Storage => write(fd, bufs),
-        Kind::Pipe => os::write_pipe(fd, bufs).unwrap_or_else(|| {
-            write_in_pieces(fd, bufs, |rest| rest.len().min(rustix::pipe::PIPE_BUF))
-        }),
+        Kind::Pipe => os::write_nowait(fd, bufs)
+            .or_else(|| Some(write(os::reopen(fd, OFlags::WRONLY)?.as_fd(), bufs)))
+            .unwrap_or_else(|| {
+                write_in_pieces(fd, bufs, |rest| rest.len().min(rustix::pipe::PIPE_BUF))
+            }),
         Kind::Socket => {
             let bufs = &bufs[..bufs.len().min(MAX_SLICES)];
             rustix::net::sendmsg(fd, bufs, &mut Default::default(), SendFlags::DONTWAIT)
@@ -143,6 +153,15 @@ pub(crate) fn try_write(fd: BorrowedFd<'_>, kind: Kind, bufs: &[IoSlice<'_>]) ->
         Kind::Terminal => write_in_pieces(fd, bufs, terminal_piece),
         Kind::Device => check_ready(fd, PollFlags::OUT).and_then(|()| write(fd, bufs)),
     }?)
+}
+
+/// [`try_write`] for anything but a regular file, where `RWF_NOWAIT` could cut a line in two. On
+/// Linux most streams then need not be told apart.
+pub(crate) fn try_write_stream(fd: BorrowedFd<'_>, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
+    match os::write_nowait(fd, bufs) {
+        Some(Ok(count)) => Ok(count),
+        _ => try_write(fd, Kind::of(fd), bufs),
+    }
 }
 
 #[inline]
@@ -208,7 +227,7 @@ pub(crate) fn first_bytes<'a>(bufs: &'a [IoSlice<'a>], limit: usize) -> Cow<'a, 
 pub(crate) mod os {
     use std::io::{IoSlice, IoSliceMut};
     use std::mem::MaybeUninit;
-    use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+    use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 
     use rustix::fs::{AtFlags, FileType, Mode, OFlags, StatxFlags, fcntl_getfl, statx};
     use rustix::io::{Errno, ReadWriteFlags, preadv2, pwritev2};
@@ -245,20 +264,12 @@ pub(crate) mod os {
         if_supported(preadv2(fd, &mut [slice], offset, ReadWriteFlags::NOWAIT))
     }
 
-    pub(super) fn read_pipe(
-        fd: BorrowedFd<'_>,
-        buf: &mut [MaybeUninit<u8>],
-    ) -> Option<Result<usize, Errno>> {
-        read_nowait(fd, buf, None)
-            .or_else(|| Some(super::read(reopen(fd, OFlags::RDONLY)?.as_fd(), buf)))
-    }
-
-    pub(super) fn write_pipe(
+    /// Writes with `RWF_NOWAIT`. `None` means that the flag cannot be used on this descriptor.
+    pub(super) fn write_nowait(
         fd: BorrowedFd<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Option<Result<usize, Errno>> {
         if_supported(pwritev2(fd, bufs, CURSOR, ReadWriteFlags::NOWAIT))
-            .or_else(|| Some(super::write(reopen(fd, OFlags::WRONLY)?.as_fd(), bufs)))
     }
 
     /// A sandbox that does not know a call answers `ENOSYS` or `EPERM`.
@@ -270,7 +281,7 @@ pub(crate) mod os {
 
     /// Opens a pipe a second time, in a non-blocking mode that is not shared. FIFOs need this, as
     /// do all pipes before Linux 6.4, because they refuse `RWF_NOWAIT`.
-    fn reopen(pipe: BorrowedFd<'_>, access: OFlags) -> Option<OwnedFd> {
+    pub(super) fn reopen(pipe: BorrowedFd<'_>, access: OFlags) -> Option<OwnedFd> {
         let granted = fcntl_getfl(pipe).ok()? & OFlags::ACCMODE;
         let is_pipe = super::type_and_size(pipe)?.0 == FileType::Fifo;
         if !is_pipe || ![access, OFlags::RDWR].contains(&granted) {
@@ -287,23 +298,31 @@ pub(crate) mod os {
 pub(crate) mod os {
     use std::io::IoSlice;
     use std::mem::MaybeUninit;
-    use std::os::fd::BorrowedFd;
+    use std::os::fd::{BorrowedFd, OwnedFd};
 
-    use rustix::fs::FileType;
+    use rustix::fs::{FileType, OFlags};
     use rustix::io::Errno;
 
     pub(super) fn cached_type_and_size(_: BorrowedFd<'_>) -> Option<(FileType, u64)> {
         None
     }
 
-    pub(super) fn read_pipe(
+    pub(super) fn read_nowait(
         _: BorrowedFd<'_>,
         _: &mut [MaybeUninit<u8>],
+        _: Option<u64>,
     ) -> Option<Result<usize, Errno>> {
         None
     }
 
-    pub(super) fn write_pipe(_: BorrowedFd<'_>, _: &[IoSlice<'_>]) -> Option<Result<usize, Errno>> {
+    pub(super) fn write_nowait(
+        _: BorrowedFd<'_>,
+        _: &[IoSlice<'_>],
+    ) -> Option<Result<usize, Errno>> {
+        None
+    }
+
+    pub(super) fn reopen(_: BorrowedFd<'_>, _: OFlags) -> Option<OwnedFd> {
         None
     }
 }

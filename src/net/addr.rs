@@ -123,7 +123,7 @@ pub async fn lookup_host<T: ToSocketAddrs>(
 async fn ask_resolver(
     name: impl std::net::ToSocketAddrs + Send + 'static,
 ) -> io::Result<Vec<SocketAddr>> {
-    crate::task::spawn_abandonable(move || Ok(name.to_socket_addrs()?.collect())).await?
+    crate::io::job::on_pool(move || Ok(name.to_socket_addrs()?.collect())).await
 }
 
 /// Tries each address of `host` in turn, and returns the first success or the last error.

@@ -56,6 +56,19 @@ macro_rules! options {
             "the type-of-service field of outgoing IPv4 packets (`IP_TOS`)");
         $crate::net::options::option!(tclass_v6 / set_tclass_v6: u32 = tclass_v6 / set_tclass_v6,
             "the traffic class of outgoing IPv6 packets (`IPV6_TCLASS`)");
+
+        // Tokio has deprecated these names, but programs on the drop-in crate still use them.
+        #[doc(hidden)]
+        #[deprecated = "use `tos_v4`"]
+        pub fn tos(&self) -> std::io::Result<u32> {
+            self.tos_v4()
+        }
+
+        #[doc(hidden)]
+        #[deprecated = "use `set_tos_v4`"]
+        pub fn set_tos(&self, tos: u32) -> std::io::Result<()> {
+            self.set_tos_v4(tos)
+        }
     };
     (linger) => {
         /// Returns how long closing waits for unsent bytes, if it does (`SO_LINGER`).

@@ -134,7 +134,10 @@ fn a_call_that_a_dead_runtime_refused_fails_and_never_lands() {
                 poll_once(file.read(&mut [0])),
                 Poll::Ready(Err(_))
             ));
-            assert!(matches!(poll_once(fs::metadata("/")), Poll::Ready(Err(_))));
+            let Poll::Ready(Err(error)) = poll_once(fs::metadata("/")) else {
+                panic!("the call was not refused");
+            };
+            assert!(error.to_string().contains("shut"), "{error}");
         }
         assert_eq!(file.read(&mut [0; 4]).await.unwrap(), 2);
     });

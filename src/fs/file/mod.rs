@@ -18,8 +18,8 @@ use self::cursor::Waits;
 use self::descriptor::Descriptor;
 use super::{OpenOptions, changes};
 use crate::io::MAX_TRANSFER;
+use crate::io::job::on_pool;
 use crate::io::traits::impl_fd_traits;
-use crate::task::spawn_abandonable;
 
 /// An open file.
 ///
@@ -212,7 +212,7 @@ impl File {
     ) -> io::Result<R> {
         changes::settled(&self.descriptor.target()).await?;
         let descriptor = Arc::clone(&self.descriptor);
-        spawn_abandonable(move || work(descriptor.file())).await?
+        on_pool(move || work(descriptor.file())).await
     }
 }
 
@@ -236,6 +236,9 @@ impl FromRawFd for File {
 }
 
 impl_fd_traits!(File, std);
+
+/// No code of the caller's runs while a file's state is half changed.
+impl std::panic::UnwindSafe for File {}
 
 impl fmt::Debug for File {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -215,7 +215,7 @@ macro_rules! impl_end {
     };
 }
 
-impl_end!(Sender, WRONLY, WRITABLE, new);
+impl_end!(Sender, WRONLY, WRITABLE, writing);
 impl_end!(Receiver, RDONLY, READABLE, reading_when_reported);
 
 forward_io_traits!(read for Receiver, |end| unclosed(end.0.as_mut())?);
