@@ -3,7 +3,7 @@
 use std::io::{Seek, SeekFrom, Write};
 use std::os::unix::fs::PermissionsExt;
 
-use futures::poll;
+use futures::{FutureExt, poll};
 use tendu::fs::{self, File};
 use tendu::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt, BufWriter};
 use tendu::task::coop::{consume_budget, has_budget_remaining};
@@ -176,5 +176,40 @@ fn into_std_waits_for_the_calls_that_hold_the_file() {
         pool.release().await;
         taking.await.write_all(b"A").unwrap();
         assert_eq!(scratch.text(), "Abc");
+    });
+}
+
+/// Each task also rewrites bytes with their own value, and asks for the position. That makes the
+/// fetched bytes of the others stale, or gives them back.
+#[test]
+fn clones_that_read_at_once_and_give_up_get_each_byte_once() {
+    crate::common::run(4, async {
+        let scratch = Scratch::new();
+        let contents: Vec<u8> = (0..20_000_u32).flat_map(u32::to_le_bytes).collect();
+        let file = scratch.uncached_file(&contents).await;
+        let mut tasks = Vec::new();
+        for seed in 0..4 {
+            let mut file = file.try_clone().await.unwrap();
+            tasks.push(tendu::spawn(async move {
+                let (mut rng, mut got) = (fastrand::Rng::with_seed(seed), Vec::new());
+                loop {
+                    let mut buf = vec![0; 4 * rng.usize(1..20)];
+                    let read = match rng.u8(..6) {
+                        0 => file.write_all_at(&[0; 4], 0).await.map(|()| None),
+                        1 => file.stream_position().await.map(|_| None),
+                        2 => file.read(&mut buf).now_or_never().transpose(),
+                        _ => file.read(&mut buf).await.map(Some),
+                    };
+                    match read.unwrap() {
+                        Some(0) => return got,
+                        count => got.extend(buf[..count.unwrap_or(0)].as_chunks::<4>().0),
+                    }
+                }
+            }));
+        }
+        let got: Vec<Vec<[u8; 4]>> = futures::future::try_join_all(tasks).await.unwrap();
+        let mut numbers = Vec::from_iter(got.concat().into_iter().map(u32::from_le_bytes));
+        numbers.sort_unstable();
+        assert!(numbers.into_iter().eq(0..20_000));
     });
 }
