@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::File;
 use super::changes::{self, Target};
-use crate::io::traits::write_all;
 use crate::io::job::on_pool;
+use crate::io::traits::write_all;
 
 /// Runs a call that looks at `path` or opens it.
 pub(super) async fn look_up<R: Send + 'static>(

@@ -347,21 +347,19 @@ impl<T> AsyncFdRegisterError<T> {
 
 impl<T> fmt::Display for AsyncFdRegisterError<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.cause, f)
+        write!(f, "the descriptor cannot be watched: {}", self.cause)
     }
 }
 
 impl<T> fmt::Debug for AsyncFdRegisterError<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(&self.cause, f)
+        f.debug_struct("AsyncFdRegisterError")
+            .field("cause", &self.cause)
+            .finish_non_exhaustive()
     }
 }
 
-impl<T> error::Error for AsyncFdRegisterError<T> {
-    fn source(&self) -> Option<&(dyn error::Error + 'static)> {
-        Some(&self.cause)
-    }
-}
+impl<T> error::Error for AsyncFdRegisterError<T> {}
 
 impl<T> From<AsyncFdRegisterError<T>> for io::Error {
     fn from(error: AsyncFdRegisterError<T>) -> Self {
