@@ -107,16 +107,8 @@ where
     A: AsyncRead + AsyncWrite + Unpin + ?Sized,
     B: AsyncRead + AsyncWrite + Unpin + ?Sized,
 {
-    assert!(
-        a_to_b_buf_size > 0,
-        "`a_to_b_buf_size` must be greater than 0"
-    );
-    assert!(
-        b_to_a_buf_size > 0,
-        "`b_to_a_buf_size` must be greater than 0"
-    );
-    let mut a = BufReader::with_capacity(a_to_b_buf_size, a);
-    let mut b = BufReader::with_capacity(b_to_a_buf_size, b);
+    let mut a = buffered(a, a_to_b_buf_size, "a_to_b_buf_size");
+    let mut b = buffered(b, b_to_a_buf_size, "b_to_a_buf_size");
     let mut directions = [Transfer::default(), Transfer::default()];
     let mut first = 0;
     poll_fn(|cx| {
@@ -136,6 +128,11 @@ where
         }
     })
     .await
+}
+
+fn buffered<R: AsyncRead>(stream: R, size: usize, parameter: &str) -> BufReader<R> {
+    assert!(size > 0, "`{parameter}` must be greater than 0");
+    BufReader::with_capacity(size, stream)
 }
 
 /// The progress of one direction.
