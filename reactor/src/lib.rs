@@ -16,7 +16,7 @@
 //! | `reactor` | The scheduler's driver: all shards of one runtime |
 //! | `shard` | One seat's timers and descriptors, and its sleep |
 //! | `clock`, `sys` | A runtime's clock, and the system calls |
-//! | `interest`, `ready`, `slab`, `tick` | Plain data |
+//! | `interest`, `ready`, `shut_down`, `slab`, `tick` | Plain data |
 
 mod clock;
 mod current;
@@ -27,6 +27,7 @@ mod models;
 mod reactor;
 mod ready;
 mod shard;
+mod shut_down;
 mod slab;
 mod source;
 mod sys;
@@ -39,6 +40,7 @@ pub use interest::{Direction, Interest};
 pub use location::{ensure_running, now};
 pub use reactor::Reactor;
 pub use ready::Ready;
+pub use shut_down::{is_rt_shutdown_err, shut_down_error};
 pub use source::{ReadyEvent, Source};
 pub use tick::Tick;
 pub use timer::Timer;

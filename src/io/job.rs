@@ -24,9 +24,5 @@ pub(crate) fn job_error(error: JoinError) -> io::Error {
     if !error.is_cancelled() {
         return error.into();
     }
-    let shut_down =
-        || io::Error::other("the Tendu runtime that was to make this call has shut down");
-    tendu_reactor::ensure_running()
-        .err()
-        .unwrap_or_else(shut_down)
+    tendu_reactor::shut_down_error("do I/O")
 }

@@ -64,8 +64,7 @@ impl Registration {
             let all = &mut waiting().registrations;
             // Under the lock, so that `forget` finds every registration that gets past this.
             if current.is_closed() {
-                let message = "cannot wait for a signal in a Tendu runtime that has shut down";
-                return Err(io::Error::other(message));
+                return Err(tendu_reactor::shut_down_error("wait for a signal"));
             }
             let is_ours = |it: &&Arc<Self>| it.scheduler == *current && it.signal == signal;
             if let Some(found) = all.iter().find(is_ours) {

@@ -237,7 +237,7 @@ impl Shard {
 }
 
 pub(crate) fn shut_down() -> io::Error {
-    io::Error::other("cannot do I/O in a Tendu runtime that has shut down")
+    crate::shut_down::shut_down_error("do I/O")
 }
 
 #[cfg(all(test, not(tendu_loom)))]
