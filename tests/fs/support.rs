@@ -144,18 +144,21 @@ pub fn terminal_ends() -> (fs::File, OwnedFd) {
     (screen.into(), terminal.into())
 }
 
-/// Runs `print` with stdout and stderr both going to `target`.
+/// Runs `print` with stdout and stderr both going to `target`. For a test in a process of its own.
 pub fn redirected(target: impl AsFd, print: impl FnOnce()) {
     io::stdout().flush().unwrap();
     let [out, err] =
         [io::stdout().as_fd(), io::stderr().as_fd()].map(|fd| fd.try_clone_to_owned().unwrap());
+    // The target may be full, and a thread may be blocked on it with the lock of `std`'s stream.
+    let report = fs::File::from(err.try_clone().unwrap());
+    std::panic::set_hook(Box::new(move |panic| {
+        let _ = writeln!(&report, "{panic}");
+        std::process::exit(1);
+    }));
     dup2_stdout(&target).and(dup2_stderr(&target)).unwrap();
-    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(print));
+    print();
     dup2_stdout(out).and(dup2_stderr(err)).unwrap();
-    if let Err(panic) = outcome {
-        let message = panic.downcast_ref::<String>();
-        panic!("the test failed while its output was redirected: {message:?}");
-    }
+    drop(std::panic::take_hook());
 }
 
 pub fn code<T>(result: io::Result<T>) -> Option<i32> {
