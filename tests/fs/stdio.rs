@@ -113,15 +113,23 @@ fn a_task_that_never_stops_printing_lets_another_print() {
     isolated(name, || {
         for length in [4096, 100_000] {
             let (mut reader, writer) = pipe_ends();
-            let drain = thread::spawn(move || while reader.read(&mut [0; 512]).unwrap() > 0 {});
+            // The reader is slower than the writers, so the pipe is nearly always full.
+            let drain = thread::spawn(move || {
+                while reader.read(&mut [0; 4096]).unwrap() > 0 {
+                    thread::sleep(MOMENT / 20);
+                }
+            });
             redirected(writer, || {
                 run(async move |_| {
                     let block = vec![b'x'; length];
                     tendu::spawn(async move { while stdout().write_all(&block).await.is_ok() {} });
-                    for _ in 0..10 {
-                        tendu::task::yield_now().await;
-                        stdout().write_all(&[b'y'; 4096]).await.unwrap();
-                    }
+                    let other = tendu::spawn(async {
+                        for _ in 0..10 {
+                            tendu::task::yield_now().await;
+                            stdout().write_all(&[b'y'; 4096]).await.unwrap();
+                        }
+                    });
+                    other.await.unwrap();
                 });
             });
             drain.join().unwrap();
