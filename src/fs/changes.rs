@@ -28,7 +28,7 @@ pub(super) enum Target {
     File(usize),
     /// A path and all that is under it. Paths are compared as they are written.
     Path(PathBuf),
-    /// The two paths of a call such as `rename`.
+    /// The two paths of a `rename`.
     Paths([PathBuf; 2]),
     /// A path that is looked up or opened, without what is under it.
     Lookup(PathBuf),

@@ -29,14 +29,15 @@ pub(super) async fn change<R: Send + 'static>(
     changes::make(target, move |target| call(&target.paths()[0])).await
 }
 
-/// Runs a call that changes what is at one or both of two paths.
-async fn change_two<R: Send + 'static>(
+/// Runs a call that changes what is at `to`, and only reads what is at `from`.
+async fn change_from<R: Send + 'static>(
     from: impl AsRef<Path>,
     to: impl AsRef<Path>,
     call: fn(&Path, &Path) -> io::Result<R>,
 ) -> io::Result<R> {
-    let target = Target::Paths([from.as_ref().to_owned(), to.as_ref().to_owned()]);
-    changes::make(target, move |it| call(&it.paths()[0], &it.paths()[1])).await
+    let from = Target::Lookup(from.as_ref().to_owned());
+    changes::settled(&from).await?;
+    change(to, move |to| call(&from.paths()[0], to)).await
 }
 
 /// Makes `contents` the whole of the file at `path`, creating it if it is missing.
@@ -192,7 +193,7 @@ pub async fn read_link(path: impl AsRef<Path>) -> io::Result<PathBuf> {
 ///
 /// A cancelled copy may still be made, and shutdown then waits for the whole of it.
 pub async fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<u64> {
-    change_two(from, to, |from, to| fs::copy(from, to)).await
+    change_from(from, to, |from, to| fs::copy(from, to)).await
 }
 
 /// Moves a file or folder within one file system, replacing what is at `to`.
@@ -205,7 +206,8 @@ pub async fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<u6
 ///
 /// The move may still be made.
 pub async fn rename(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
-    change_two(from, to, |from, to| fs::rename(from, to)).await
+    let target = Target::Paths([from.as_ref().to_owned(), to.as_ref().to_owned()]);
+    changes::make(target, |it| fs::rename(&it.paths()[0], &it.paths()[1])).await
 }
 
 /// Makes `link` a second name for the file at `original`.
@@ -218,7 +220,7 @@ pub async fn rename(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<
 ///
 /// The link may still be made.
 pub async fn hard_link(original: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
-    change_two(original, link, |from, to| fs::hard_link(from, to)).await
+    change_from(original, link, |from, to| fs::hard_link(from, to)).await
 }
 
 /// Makes `link` a symbolic link to `original`.

@@ -167,6 +167,17 @@ fn a_call_waits_for_a_cancelled_change_that_has_begun() {
 }
 
 #[test]
+fn a_cancelled_copy_does_not_hold_up_calls_on_its_source() {
+    run(async |scratch| {
+        let fifo = scratch.fifo();
+        let copying = fs::copy(&fifo, scratch.path("copy"));
+        timeout(MOMENT, copying).await.unwrap_err();
+        // The copy is waiting for this writer.
+        File::create(&fifo).await.unwrap();
+    });
+}
+
+#[test]
 fn into_std_waits_for_the_calls_that_hold_the_file() {
     run(async |scratch| {
         let (file, pool) = (scratch.file("abc"), StuckPool::new());
