@@ -62,6 +62,8 @@ mod guides {
     struct Files;
     #[doc = include_str!("../docs/io.md")]
     struct Io;
+    #[doc = include_str!("../docs/sync.md")]
+    struct Sync;
     #[doc = include_str!("../docs/tasks.md")]
     struct Tasks;
 }

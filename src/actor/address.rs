@@ -1,9 +1,9 @@
 //! The handles through which an actor is reached.
 
 use std::fmt;
+use std::future::poll_fn;
 
-use tendu_executor::coop::consume_budget;
-use tendu_sync::mpsc::mailbox::send_without_place;
+use tendu_sync::mpsc::mailbox::Sending;
 use tendu_sync::{mpsc, oneshot};
 
 use super::Reply;
@@ -36,19 +36,19 @@ impl<M> Address<M> {
     ///
     /// If the future is dropped before it finishes, the message is dropped and was not sent.
     #[inline]
-    pub async fn send(&self, message: M) -> Result<(), SendError<M>> {
-        let sent = if caller_is_actor(&self.0) {
-            consume_budget().await;
-            let Err(refused) = self.try_send(message) else {
-                return Ok(());
-            };
-            let (message, has_place) = (refused.into_inner(), false);
-            send_without_place(&self.0, Envelope { message, has_place })
-        } else {
-            let has_place = true;
-            self.0.send(Envelope { message, has_place }).await
-        };
-        sent.map_err(|refused| SendError(refused.0.message))
+    pub fn send(&self, message: M) -> impl Future<Output = Result<(), SendError<M>>> {
+        let has_place = true;
+        let mut sending = Sending::new(&self.0, Envelope { message, has_place });
+        poll_fn(
+            #[inline(always)]
+            move |cx| {
+                let sent = sending.poll(cx, |envelope| {
+                    envelope.has_place = !caller_is_actor(&self.0);
+                    !envelope.has_place
+                });
+                sent.map_err(|refused| SendError(refused.0.message))
+            },
+        )
     }
 
     /// Puts a message in the mailbox if there is room now. It needs no runtime, so any thread can

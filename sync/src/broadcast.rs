@@ -383,9 +383,6 @@ impl<T> Drop for Receiver<T> {
         *receivers -= 1;
         let (was_last, sent) = (*receivers == 0, shared.sent.load(Relaxed));
         drop(receivers);
-        if was_last {
-            shared.receivers_gone.notify_all();
-        }
         for number in self.cursor.next.max(shared.oldest(sent))..sent {
             let mut slot = shared.slot(number).lock();
             if slot.number != number {
@@ -395,6 +392,9 @@ impl<T> Drop for Receiver<T> {
             let last = (slot.readers == 0).then(|| slot.message.take());
             drop(slot);
             contain(|| drop(last));
+        }
+        if was_last {
+            shared.receivers_gone.notify_all();
         }
     }
 }

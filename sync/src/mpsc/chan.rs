@@ -23,18 +23,16 @@
 //! the waker with it. A miss here would hang the receiver.
 
 use std::mem;
-use std::pin::Pin;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::Waker;
 
-use tendu_executor::coop::poll_budgeted;
 use tendu_executor::sync::atomic::AtomicBool;
 use tendu_executor::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use tendu_executor::wake_all;
 
-use super::error::{SendError, TrySendError};
+use super::error::TrySendError;
 use super::queue::Queue;
 use crate::event::Event;
-use crate::semaphore::raw::{self, RawSemaphore};
+use crate::semaphore::raw::RawSemaphore;
 use crate::sender_count::SenderCount;
 use crate::spin_lock::{Guard, Lock};
 
@@ -128,17 +126,6 @@ impl<T> Chan<T> {
         }
     }
 
-    /// Adds a message that takes no place.
-    #[inline]
-    pub(super) fn push_unless_closed(&self, message: T) -> Result<(), SendError<T>> {
-        let state = self.state.lock();
-        if self.is_closed() {
-            return Err(SendError(message));
-        }
-        self.push(state, || message);
-        Ok(())
-    }
-
     /// Adds a message on a place that was reserved earlier. With no receiver, it is dropped.
     #[inline(always)]
     pub(super) fn push_reserved(&self, message: impl FnOnce() -> T) {
@@ -185,139 +172,5 @@ impl<T> Chan<T> {
         self.places.release(room);
         self.closing.notify_all();
         wake_all(receiver);
-    }
-
-    /// Waits for `count` places, which is at most the capacity.
-    #[inline(always)]
-    pub(super) fn reserve(&self, count: usize) -> Reserve<'_, T> {
-        let acquire = self.places.acquire(count);
-        Reserve {
-            chan: self,
-            acquire,
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn send(&self, message: T) -> Sending<'_, T> {
-        let (reserve, message) = (self.reserve(1), Some(message));
-        Sending { reserve, message }
-    }
-}
-
-/// A wait for places.
-pub(super) struct Reserve<'a, T> {
-    chan: &'a Chan<T>,
-    acquire: raw::Acquire<'a>,
-}
-
-type Reserved = Poll<Result<(), SendError<()>>>;
-
-impl<T> Reserve<'_, T> {
-    /// Waits in the semaphore. It spends no budget.
-    #[inline(never)]
-    fn poll_waiting(&mut self, waker: &Waker) -> Reserved {
-        let outcome = if self.acquire.has_queued() {
-            self.acquire.poll_queued(waker)
-        } else {
-            let mut waker = Some(waker.clone());
-            let mut state = self.chan.state.lock();
-            match self.chan.take_places(&mut state, self.acquire.permits()) {
-                Err(TrySendError::Full(())) => {}
-                taken => return Poll::Ready(taken.map_err(|_| SendError(()))),
-            }
-            if state.room > 0 {
-                // Too few for this caller. Nobody else waits, so this wakes nobody under the lock.
-                self.chan.places.release(mem::take(&mut state.room));
-            }
-            self.acquire.enqueue(&mut waker)
-        };
-        outcome.map_err(|_| {
-            self.give_up();
-            SendError(())
-        })
-    }
-
-    /// The places collected so far may be the last that a closed channel's receiver waits for.
-    #[cold]
-    fn give_up(&mut self) {
-        self.acquire.cancel();
-        self.chan.unreserve(0);
-    }
-}
-
-impl<T> Future for Reserve<'_, T> {
-    type Output = Result<(), SendError<()>>;
-
-    #[inline]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Reserved {
-        poll_budgeted(cx, |cx| {
-            let (chan, count) = (self.chan, self.acquire.permits());
-            if !self.acquire.has_queued() && chan.take_places(&mut chan.state.lock(), count).is_ok()
-            {
-                return Poll::Ready(Ok(()));
-            }
-            self.poll_waiting(cx.waker())
-        })
-    }
-}
-
-impl<T> Drop for Reserve<'_, T> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if self.acquire.has_queued() {
-            self.give_up();
-        }
-    }
-}
-
-/// A message on its way into a bounded channel. Where there is room, it takes the lock only once.
-pub(super) struct Sending<'a, T> {
-    reserve: Reserve<'a, T>,
-    message: Option<T>,
-}
-
-// The message is moved, never pinned.
-impl<T> Unpin for Sending<'_, T> {}
-
-impl<T> Sending<'_, T> {
-    #[inline(always)]
-    pub(super) fn take_message(&mut self) -> T {
-        let message = self.message.take();
-        message.expect("a send was polled after it had finished")
-    }
-
-    /// Ready once the message has gone or the channel is closed, which leaves it in place.
-    #[inline(always)]
-    pub(super) fn poll_sent(&mut self, waker: &Waker) -> Reserved {
-        let chan = self.reserve.chan;
-        if !self.reserve.acquire.has_queued() {
-            let mut state = chan.state.lock();
-            if chan.take_places(&mut state, 1).is_ok() {
-                chan.push(state, || self.take_message());
-                return Poll::Ready(Ok(()));
-            }
-        }
-        ready!(self.reserve.poll_waiting(waker))?;
-        chan.push_reserved(|| self.take_message());
-        Poll::Ready(Ok(()))
-    }
-}
-
-pin_project_lite::pin_project! {
-    /// The future of a bounded `send`. An `async fn` would hold the message twice, and copy it.
-    #[project(!Unpin)]
-    pub(super) struct Send<'a, T> {
-        pub(super) sending: Sending<'a, T>,
-    }
-}
-
-impl<T> Future for Send<'_, T> {
-    type Output = Result<(), SendError<T>>;
-
-    #[inline(always)]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let sending = self.project().sending;
-        let sent = poll_budgeted(cx, |cx| sending.poll_sent(cx.waker()));
-        sent.map_err(|_| SendError(sending.take_message()))
     }
 }

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::{mem, ptr};
 
-use super::error::SendError;
 use super::receiver::Inbox;
+pub use super::wait::Sending;
 use super::{Receiver, Sender};
 
 /// Waiting senders get one in this many of a batch's places, so their queue moves at that share of
@@ -45,7 +45,7 @@ impl<T> BatchReceiver<T> {
         if self.inbox.taken.is_empty() {
             let _ = self.inbox.refill::<false>(None);
         }
-        self.inbox.taken.pop_front()
+        self.inbox.pop()
     }
 
     /// Ready when there is a message to pop, or when there is none and the channel has ended.
@@ -88,13 +88,4 @@ format_as!(Debug for BatchReceiver<T>: _ => "BatchReceiver {{ .. }}");
 #[inline]
 pub fn channel_id<T>(sender: &Sender<T>) -> *const () {
     Arc::as_ptr(&sender.0).cast()
-}
-
-/// Adds a message that takes no place, so the receiver must not free one for it.
-///
-/// # Errors
-///
-/// Gives the message back if the channel is closed.
-pub fn send_without_place<T>(sender: &Sender<T>, message: T) -> Result<(), SendError<T>> {
-    sender.0.push_unless_closed(message)
 }

@@ -35,6 +35,7 @@ mod permit;
 mod queue;
 mod receiver;
 mod sender;
+mod wait;
 
 use std::sync::Arc;
 

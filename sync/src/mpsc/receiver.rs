@@ -15,7 +15,7 @@ use tendu_executor::{contain, park_until};
 
 use super::chan::{Chan, UNBOUNDED};
 use super::error::TryRecvError;
-use super::queue::is_large;
+use super::queue::free_if_large;
 use crate::spin_lock::lock_with_waker;
 
 pub(super) struct Inbox<T> {
@@ -58,14 +58,10 @@ impl<T> Inbox<T> {
     pub(super) fn refill<const FREE: bool>(&mut self, waker: Option<&Waker>) -> Poll<()> {
         let Self { chan, taken, .. } = self;
         let quiet = !chan.has_news.load(Relaxed);
-        if quiet && is_large::<T>(taken.capacity()) {
-            *taken = VecDeque::new();
-        }
         if quiet && waker.is_none() {
             return Poll::Pending;
         }
-        // What these hold at the end is freed after the lock.
-        let (mut emptied, mut unused) = (Vec::from(mem::take(taken)), None);
+        let mut emptied = Vec::from(mem::take(taken));
         let mut owed = false;
         let (given, clone) = (waker.unwrap_or(Waker::noop()), quiet && !self.waiting);
         let outcome = lock_with_waker(&chan.state, given, clone, |state, new| {
@@ -76,13 +72,10 @@ impl<T> Inbox<T> {
                     owed = !chan.places.is_uncontended();
                     state.room += usize::from(!owed);
                 }
-                let more = !state.queue.is_empty() || state.queue.is_large();
+                let more = !state.queue.is_empty();
                 let ending = chan.is_closed() || chan.senders.strong() == 0;
                 chan.has_news.store(more || ending, Relaxed);
                 return Some(Poll::Ready(()));
-            }
-            if state.queue.is_large() {
-                unused = Some(mem::take(&mut state.queue));
             }
             if chan.has_ended() {
                 return Some(Poll::Ready(()));
@@ -97,22 +90,29 @@ impl<T> Inbox<T> {
         if owed {
             self.free_places(1);
         }
-        if self.taken.is_empty() && !is_large::<T>(emptied.capacity()) {
+        if self.taken.is_empty() {
             self.taken = emptied.into();
         }
         outcome
     }
 
     #[inline(always)]
+    pub(super) fn pop(&mut self) -> Option<T> {
+        let message = self.taken.pop_front();
+        free_if_large(&mut self.taken);
+        message
+    }
+
+    #[inline(always)]
     fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
         ready!(poll_budgeted(cx, |cx| self.poll_next(Some(cx.waker()))));
-        Poll::Ready(self.taken.pop_front())
+        Poll::Ready(self.pop())
     }
 
     #[inline]
     fn try_recv(&mut self) -> Result<T, TryRecvError> {
         match self.poll_next(None) {
-            Poll::Ready(()) => self.taken.pop_front().ok_or(TryRecvError::Disconnected),
+            Poll::Ready(()) => self.pop().ok_or(TryRecvError::Disconnected),
             Poll::Pending => Err(TryRecvError::Empty),
         }
     }
@@ -134,6 +134,7 @@ impl<T> Inbox<T> {
         loop {
             let run = left.min(self.taken.len());
             buffer.extend(self.taken.drain(..run));
+            free_if_large(&mut self.taken);
             if run > 1 {
                 self.free_places(run - 1);
             }

@@ -5,11 +5,12 @@ use std::pin::Pin;
 use std::task::Poll;
 use std::time::Duration;
 
-use tendu_executor::coop::{consume_budget, poll_budgeted};
+use tendu_executor::coop::{consume_budget, has_budget_remaining};
 use tendu_executor::park_until;
 
-use super::chan::{self, Chan};
+use super::chan::Chan;
 use super::error::{SendError, SendTimeoutError, TrySendError};
+use super::wait::{self, Reserve, Sending};
 use super::{OwnedPermit, Permit, PermitIterator};
 use crate::sender_count::sender_pair;
 use crate::timer;
@@ -39,8 +40,8 @@ impl<T> Sender<T> {
     /// Sends a message, and waits for room while the channel is full.
     #[inline(always)]
     pub fn send(&self, value: T) -> impl Future<Output = Result<(), SendError<T>>> {
-        let sending = self.0.send(value);
-        chan::Send { sending }
+        let sending = Sending::new(self, value);
+        wait::Send { sending }
     }
 
     /// Sends a message if there is room now.
@@ -64,14 +65,18 @@ impl<T> Sender<T> {
         value: T,
         timeout: Duration,
     ) -> Result<(), SendTimeoutError<T>> {
-        let (mut sending, mut sleep) = (self.0.send(value), None);
+        let (mut sending, mut sleep) = (Sending::new(self, value), None);
         poll_fn(|cx| {
-            poll_budgeted(cx, |cx| match sending.poll_sent(cx.waker()) {
-                Poll::Pending => Pin::new(sleep.get_or_insert_with(|| timer::sleep(timeout)))
-                    .poll(cx)
-                    .map(|()| Err(SendTimeoutError::Timeout(sending.take_message()))),
-                sent => sent.map_err(|_| SendTimeoutError::Closed(sending.take_message())),
-            })
+            // A send that only has to yield has not yet had its chance.
+            let had_chance = has_budget_remaining();
+            match sending.poll(cx, |_| false) {
+                Poll::Pending if had_chance => {
+                    Pin::new(sleep.get_or_insert_with(|| timer::sleep(timeout)))
+                        .poll(cx)
+                        .map(|()| Err(SendTimeoutError::Timeout(sending.take_message())))
+                }
+                sent => sent.map_err(|closed| SendTimeoutError::Closed(closed.0)),
+            }
         })
         .await
     }
@@ -100,7 +105,7 @@ impl<T> Sender<T> {
     /// ```
     #[inline]
     pub async fn reserve(&self) -> Result<Permit<'_, T>, SendError<()>> {
-        self.0.reserve(1).await?;
+        Reserve::new(&self.0, 1).await?;
         Ok(Permit(&self.0))
     }
 
@@ -111,13 +116,13 @@ impl<T> Sender<T> {
             consume_budget().await;
             return Err(SendError(()));
         }
-        self.0.reserve(n).await?;
+        Reserve::new(&self.0, n).await?;
         Ok(PermitIterator::new(&self.0, n))
     }
 
     /// [`reserve`](Self::reserve) for a permit that can move to another task.
     pub async fn reserve_owned(self) -> Result<OwnedPermit<T>, SendError<()>> {
-        self.0.reserve(1).await?;
+        Reserve::new(&self.0, 1).await?;
         Ok(OwnedPermit(Some(self)))
     }
 
@@ -162,7 +167,12 @@ impl<T> UnboundedSender<T> {
     /// Gives the message back if the receiver has been dropped or closed.
     #[inline]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
-        self.0.push_unless_closed(message)
+        let state = self.0.state.lock();
+        if self.0.is_closed() {
+            return Err(SendError(message));
+        }
+        self.0.push(state, || message);
+        Ok(())
     }
 }
 

@@ -16,7 +16,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use smallvec::SmallVec;
-use tendu_executor::coop::poll_budgeted;
+use tendu_executor::coop::poll_proceed;
 use tendu_executor::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use tendu_executor::{contain, wake_all};
 
@@ -71,6 +71,11 @@ impl RawSemaphore {
     #[inline]
     pub(crate) fn is_closed(&self) -> bool {
         self.state.load(Ordering::Acquire) & CLOSED != 0
+    }
+
+    /// Whether asking for this many permits would have to wait.
+    pub(crate) fn lacks(&self, permits: usize) -> bool {
+        !self.is_closed() && self.available() < permits
     }
 
     /// Whether the semaphore is open and nobody waits.
@@ -274,17 +279,38 @@ impl Future for Acquire<'_> {
     type Output = Result<(), AcquireError>;
 
     #[inline]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Outcome {
-        poll_budgeted(cx, |cx| {
-            if self.has_queued() {
-                self.poll_queued(cx.waker())
-            } else if self.semaphore.try_acquire(self.permits).is_ok() {
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Outcome {
+        let must_queue = |this: &Self| !this.has_queued() && this.semaphore.lacks(this.permits);
+        poll_budgeted_in_order(self.get_mut(), cx, must_queue, |this, waker| {
+            if this.has_queued() {
+                this.poll_queued(waker)
+            } else if this.semaphore.try_acquire(this.permits).is_ok() {
                 Poll::Ready(Ok(()))
             } else {
-                self.enqueue(&mut Some(cx.waker().clone()))
+                this.enqueue(&mut Some(waker.clone()))
             }
         })
     }
+}
+
+/// Polls `wait` within the task's budget. If that is spent, a wait that `must_queue` is polled all
+/// the same, so that yielding does not cost it its place.
+#[inline(always)]
+pub(crate) fn poll_budgeted_in_order<W, T>(
+    wait: &mut W,
+    cx: &mut Context<'_>,
+    must_queue: impl FnOnce(&W) -> bool,
+    poll: impl FnOnce(&mut W, &Waker) -> Poll<T>,
+) -> Poll<T> {
+    let budget = poll_proceed(cx);
+    if budget.is_pending() && !must_queue(wait) {
+        return Poll::Pending;
+    }
+    let outcome = poll(wait, cx.waker());
+    if let (Poll::Ready(budget), Poll::Ready(_)) = (budget, &outcome) {
+        budget.made_progress();
+    }
+    outcome
 }
 
 impl Drop for Acquire<'_> {

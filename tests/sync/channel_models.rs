@@ -1,0 +1,242 @@
+//! The channels whose senders never wait, and `channel`, against simple models.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use tendu::sync::{broadcast, channel, mpsc, oneshot, watch};
+
+use crate::{Wait, for_each_seed, take_any};
+
+#[test]
+fn an_unbounded_channel_follows_the_model() {
+    for_each_seed(|rng| {
+        let (sender, mut receiver) = mpsc::unbounded_channel();
+        let (weak, token) = (sender.downgrade(), Arc::new(()));
+        let (mut senders, mut queue, mut numbers) = (vec![sender], VecDeque::new(), 0..);
+        for _ in 0..60 {
+            // A wait is under way while the senders act, if there is nothing to receive.
+            let mut wait = Wait::new(receiver.recv());
+            let waits = queue.is_empty() && !senders.is_empty();
+            if waits {
+                wait.poll(false);
+            }
+            match rng.u8(..8) {
+                0..2 => senders.extend(weak.upgrade()),
+                2 => drop(take_any(rng, &mut senders)),
+                3..6 if !senders.is_empty() => {
+                    for number in numbers.by_ref().take(rng.usize(..100)) {
+                        let sender = rng.choice(&senders).unwrap();
+                        sender.send((number, token.clone())).unwrap();
+                        queue.push_back(number);
+                    }
+                }
+                _ => {}
+            }
+            let got = wait.poll(!queue.is_empty() || senders.is_empty());
+            assert_eq!(got.flatten().map(|it| it.0), queue.pop_front());
+            drop(wait);
+            for _ in 0..rng.usize(..100) {
+                assert_eq!(receiver.try_recv().ok().map(|it| it.0), queue.pop_front());
+            }
+            assert_eq!(weak.strong_count(), senders.len());
+            assert_eq!(receiver.len(), queue.len());
+            assert_eq!(Arc::strong_count(&token), 1 + queue.len());
+        }
+        drop(receiver);
+        assert_eq!(Arc::strong_count(&token), 1);
+        assert!(
+            senders
+                .iter()
+                .all(|it| it.send((0, token.clone())).is_err())
+        );
+    });
+}
+
+#[test]
+fn a_channel_with_many_receivers_follows_the_model() {
+    for_each_seed(|rng| {
+        let capacity = rng.usize(1..4);
+        let (sender, receiver) = channel::bounded(capacity);
+        let (receivers, mut queue) = ([receiver.clone(), receiver], VecDeque::new());
+        for number in 0..50 {
+            if rng.bool() {
+                let sent = Wait::new(sender.send(number)).poll(queue.len() < capacity);
+                queue.extend(sent.map(|_| number));
+            } else {
+                let receiver = rng.choice(&receivers).unwrap();
+                let got = Wait::new(receiver.recv()).poll(!queue.is_empty());
+                assert_eq!(got.map(Result::unwrap), queue.pop_front());
+            }
+            assert_eq!(sender.len(), queue.len());
+        }
+    });
+}
+
+#[test]
+fn a_oneshot_channel_follows_the_model() {
+    for_each_seed(|rng| {
+        let token = Arc::new(());
+        let (sender, receiver) = oneshot::channel();
+        let (mut sender, mut receiver) = (Some(sender), Some(receiver));
+        let (mut closed, mut holds) = (false, false);
+        for _ in 0..6 {
+            let step = rng.u8(..8);
+            // One end waits while the other acts.
+            if step < 3 {
+                let open = receiver.as_mut().filter(|_| sender.is_some() && !closed);
+                let mut wait = open.map(Wait::new);
+                wait.iter_mut().for_each(|wait| drop(wait.poll(false)));
+                match (step, sender.take()) {
+                    (0, _) | (_, None) => {}
+                    (_, Some(sender)) => {
+                        holds = !closed;
+                        assert_eq!(sender.send(token.clone()).is_ok(), holds);
+                    }
+                }
+                assert!(wait.is_none_or(|wait| wait.task.is_woken()));
+            } else if step < 5 {
+                let open = sender.as_mut().filter(|_| !closed);
+                let mut wait = open.map(|sender| Wait::new(sender.closed()));
+                wait.iter_mut().for_each(|wait| _ = wait.poll(false));
+                match step {
+                    3 => receiver.iter_mut().for_each(oneshot::Receiver::close),
+                    _ => (receiver, holds) = (None, false),
+                }
+                closed = true;
+                wait.iter_mut().for_each(|wait| _ = wait.poll(true));
+            } else if let Some(receiver) = receiver.as_mut().filter(|it| !it.is_terminated()) {
+                assert_eq!(receiver.is_empty(), !holds);
+                let got = Wait::new(receiver).poll(closed || sender.is_none());
+                assert_eq!(matches!(got, Some(Ok(_))), std::mem::take(&mut holds));
+            }
+            assert!(sender.as_ref().is_none_or(|it| it.is_closed() == closed));
+            assert_eq!(Arc::strong_count(&token), 1 + usize::from(holds));
+        }
+    });
+}
+
+#[test]
+fn a_broadcast_channel_follows_the_model() {
+    use broadcast::error::{RecvError, TryRecvError};
+    for_each_seed(|rng| {
+        let asked = rng.usize(1..7);
+        let (sender, kept) = (broadcast::Sender::new(asked), asked.next_power_of_two());
+        // Every message so far, and each receiver with the index of its next one.
+        let (mut log, mut receivers) = (Vec::<Arc<usize>>::new(), Vec::new());
+        for _ in 0..150 {
+            let oldest = log.len().saturating_sub(kept);
+            match rng.u8(..12) {
+                0 => receivers.push((sender.subscribe(), log.len())),
+                1 => drop(take_any(rng, &mut receivers)),
+                2..5 => {
+                    let count = receivers.len();
+                    let idle = receivers.iter_mut().filter(|it| it.1 == log.len());
+                    let mut waits = Vec::from_iter(idle.map(|it| Wait::new(it.0.recv())));
+                    waits.iter_mut().for_each(|wait| drop(wait.poll(false)));
+                    take_any(rng, &mut waits);
+                    let message = Arc::new(log.len());
+                    assert_eq!(sender.send(message.clone()).unwrap_or(0), count);
+                    assert!(waits.iter().all(|wait| wait.task.is_woken()));
+                    log.extend((count > 0).then_some(message));
+                }
+                _ => {
+                    let Some((receiver, next)) = rng.choice(receivers.iter_mut()) else {
+                        continue;
+                    };
+                    assert_eq!(receiver.len(), log.len() - *next);
+                    let (expected, step) = match log.get(*next) {
+                        None => (Err(TryRecvError::Empty), 0),
+                        Some(message) if *next >= oldest => (Ok(message.clone()), 1),
+                        _ => (
+                            Err(TryRecvError::Lagged((oldest - *next) as u64)),
+                            oldest - *next,
+                        ),
+                    };
+                    assert_eq!(receiver.try_recv(), expected);
+                    *next += step;
+                }
+            }
+            let slowest = receivers.iter().map(|it| it.1).min().unwrap_or(log.len());
+            let first_kept = slowest.max(log.len().saturating_sub(kept));
+            assert_eq!(sender.len(), log.len() - first_kept);
+            assert!(
+                log.iter()
+                    .all(|it| (Arc::strong_count(it) > 1) == (**it >= first_kept))
+            );
+        }
+        let mut last = sender.subscribe();
+        let mut end = Wait::new(last.recv());
+        end.poll(false);
+        drop(sender);
+        assert_eq!(end.poll(true), Some(Err(RecvError::Closed)));
+    });
+}
+
+#[test]
+fn a_watch_channel_follows_the_model() {
+    for_each_seed(|rng| {
+        // Each receiver, and whether it has a change to see.
+        let (sender, mut value, mut receivers) = (watch::Sender::new(0), 0, Vec::new());
+        for number in 1..100 {
+            let step = rng.u8(..12);
+            match (step, rng.choice(receivers.iter_mut())) {
+                (0, _) => receivers.push((sender.subscribe(), false)),
+                (1, _) => drop(take_any(rng, &mut receivers)),
+                (2..5, _) => {
+                    let open = !receivers.is_empty();
+                    let idle = receivers.iter_mut().filter(|it| !it.1);
+                    let mut waits = Vec::from_iter(idle.map(|it| Wait::new(it.0.changed())));
+                    waits.iter_mut().for_each(|wait| _ = wait.poll(false));
+                    let told = match step {
+                        2 => sender.send(number).is_ok(),
+                        _ => sender.send_if_modified(|it| {
+                            *it = number;
+                            step == 3
+                        }),
+                    };
+                    assert_eq!(told, step == 3 || step == 2 && open);
+                    assert!(waits.into_iter().all(|wait| wait.task.is_woken() == told));
+                    value = if step > 2 || open { number } else { value };
+                    receivers.iter_mut().for_each(|it| it.1 |= told);
+                }
+                (5..7, Some((receiver, unseen))) => {
+                    Wait::new(receiver.changed()).poll(std::mem::take(unseen));
+                }
+                (7, Some((receiver, unseen))) => {
+                    let seen = receiver.borrow_and_update();
+                    assert_eq!((*seen, seen.has_changed()), (value, std::mem::take(unseen)));
+                }
+                (8, Some((receiver, unseen))) => {
+                    Wait::new(receiver.wait_for(|it| it % 2 == 0)).poll(value % 2 == 0);
+                    *unseen = false;
+                }
+                (9..11, Some((receiver, unseen))) => {
+                    *unseen = step == 9;
+                    match unseen {
+                        true => receiver.mark_changed(),
+                        false => receiver.mark_unchanged(),
+                    }
+                }
+                (_, Some((receiver, unseen))) => {
+                    let copy = (receiver.clone(), *unseen);
+                    receivers.push(copy);
+                }
+                (_, None) => drop(Wait::new(sender.closed()).poll(true)),
+            }
+            assert_eq!(
+                (*sender.borrow(), sender.receiver_count()),
+                (value, receivers.len())
+            );
+            assert!(
+                receivers
+                    .iter()
+                    .all(|it| it.0.has_changed().unwrap() == it.1)
+            );
+        }
+        drop(sender);
+        for (mut receiver, unseen) in receivers {
+            let last = Wait::new(receiver.changed()).poll(true);
+            assert_eq!(last.unwrap().is_ok(), unseen);
+        }
+    });
+}
