@@ -1,28 +1,28 @@
 //! The thread pools for blocking calls of the Tendu runtime. Programs use them through the
 //! `tendu` crate, as `tendu::task::spawn_blocking` and `tendu::blocking::Pool`.
 //!
-//! Both kinds of pool stand on the same parts:
+//! The threads are those of the executor's `ThreadPool`. Each module here uses only those below it.
 //!
-//! - `roster` decides which thread sleeps, wakes, starts or leaves;
-//! - `crew` joins a roster to a job queue and to the threads of the OS;
-//! - `ledger` counts one runtime's jobs in every pool, for its shutdown and its paused clock;
-//! - `context` runs a job inside the runtime that it came from.
-//!
-//! `offload` adds nothing but the rules of shutdown. `pool` adds a bound on the queue, a resource
-//! for each thread, and leases.
+//! | Modules | Own |
+//! |---|---|
+//! | `offload` | The pool behind `spawn_blocking`, and its rules for shutdown |
+//! | `pool` | The named pools: a bound on the queue, a resource for each thread, and leases |
+//! | `job_queue` | A queue of jobs with its threads, and what happens if the OS refuses one |
+//! | `context` | Running a job inside the runtime that it came from |
+//! | `tracker` | Counting one runtime's jobs in every pool, for its shutdown and its paused clock |
+//! | `metrics`, `sharded`, `trace` | Counters and events |
 
 #![forbid(unsafe_code)]
 
 mod context;
-mod crew;
-mod ledger;
+mod job_queue;
 mod metrics;
 mod offload;
 mod pool;
-mod roster;
 mod sharded;
 mod trace;
+mod tracker;
 
 pub use metrics::PoolMetrics;
-pub use offload::{Offload, spawn, spawn_abandonable};
+pub use offload::Offload;
 pub use pool::{Builder, Closed, Job, Lease, Pool, PoolError};

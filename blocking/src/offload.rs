@@ -1,80 +1,46 @@
 //! The pool behind `spawn_blocking`: one for each runtime, with a queue that has no bound.
 //!
-//! Shutdown is `close`, then `wait`. A submission enters the ledger first and looks for the close
-//! second, so it is either refused or waited for; an accepted job that reaches the queue after the
-//! last thread has gone starts a new one.
+//! Shutdown is `close`, then `wait`. A submission is counted first and looks for the close second, so
+//! it is either refused or waited for. An accepted job that reaches the queue after the last thread
+//! has gone starts a new one.
 //!
-//! An *abandonable* job is one of Tendu's own calls that may never return, such as a read of
-//! stdin. A thread shows that it is in one, under its post's lock, and then looks for the close;
-//! `close` raises the flag and then visits the posts. So the job is cancelled before it starts, or
-//! its thread is written off, which makes room under the cap for the jobs that must still run.
+//! An *abandonable* job is one of Tendu's own calls that may never return, such as a read of stdin. A
+//! thread shows that it is in one, under the lock of its status, and then looks for the close; `close`
+//! raises the flag and then visits the threads. So the job is cancelled before it starts, or its
+//! thread is abandoned, which makes room under the cap for the jobs that must still run.
 
 use std::panic::Location;
 use std::sync::Arc;
 use std::time::Instant;
 use std::{fmt, io};
 
-use tendu_executor::{Job, JoinHandle, Scheduler, ThreadConfig, job, with_current};
+use tendu_executor::thread_pool::{PoolThread, Service, ThreadMain, ThreadPool};
+use tendu_executor::{Attached, Attachment, Job, JoinHandle, Scheduler, Slot, ThreadConfig, job};
 
 use crate::context::{self, Context};
-use crate::crew::{Crew, PoolThread, Service};
-use crate::ledger::{Ledger, Ticket};
+use crate::job_queue::JobQueue;
 use crate::metrics::{Outcome, PoolMetrics};
 use crate::trace::{self, CallersSpan};
+use crate::tracker::{JobToken, JobTracker};
 
-/// A runtime's pool for `spawn_blocking`, and its count of the jobs that it has in any pool.
-///
-/// It must be the extension of the runtime's [`Scheduler`]. Only its threads refer back to that, and
-/// they end after the keep-alive or [`Offload::close`].
+thread_local!(static CURRENT: Slot<Shared> = const { Slot::empty() });
+
+/// A runtime's scheduler with its pool for `spawn_blocking`, and its count of the jobs that it has in
+/// any pool.
 #[derive(Clone)]
-pub struct Offload(Arc<Shared>);
+pub struct Offload(Attached<Shared>);
 
 struct Shared {
-    crew: Crew<Queued>,
-    ledger: Ledger,
+    jobs: JobQueue<Queued>,
+    tracker: Arc<JobTracker>,
 }
 
-struct Queued {
+/// It is counted in the tracker, but has no token: the threads hold their runtime anyway.
+#[derive(Debug)]
+pub struct Queued {
     job: Job,
-    ticket: Ticket,
+    awaited: bool,
     since: Instant,
-}
-
-/// Runs `f` on the scheduler's offload pool, inside the scheduler. Shutdown waits for it.
-///
-/// After [`Offload::close`] the handle reports cancellation.
-///
-/// # Panics
-///
-/// If the scheduler has no [`Offload`].
-pub fn spawn<F, R>(
-    scheduler: &Scheduler,
-    f: F,
-    location: &'static Location<'static>,
-) -> JoinHandle<R>
-where
-    F: FnOnce() -> R + Send + 'static,
-    R: Send + 'static,
-{
-    let (job, handle) = prepare(f, location);
-    submit(scheduler, job, true);
-    handle
-}
-
-/// Like [`spawn`], but shutdown cancels `f` if it has not started, and leaves it behind if it has.
-///
-/// # Panics
-///
-/// If the scheduler has no [`Offload`].
-#[track_caller]
-pub fn spawn_abandonable<F, R>(scheduler: &Scheduler, f: F) -> JoinHandle<R>
-where
-    F: FnOnce() -> R + Send + 'static,
-    R: Send + 'static,
-{
-    let (job, handle) = prepare(f, Location::caller());
-    submit(scheduler, job, false);
-    handle
 }
 
 /// Counts a job as it ends, before its result can be seen.
@@ -82,11 +48,162 @@ struct CountDone;
 
 impl Drop for CountDone {
     fn drop(&mut self) {
-        with_current(|scheduler, _| {
-            if let Some(scheduler) = scheduler {
-                Offload::of(scheduler).0.crew.counters.count(Outcome::Done);
-            }
+        Attached::with_current(&CURRENT, |shared| {
+            shared.inspect(|shared| shared.jobs.counters.count(Outcome::Done));
         });
+    }
+}
+
+impl Offload {
+    /// Makes a pool that starts up to `max_threads` threads as jobs need them, for a scheduler to own.
+    ///
+    /// The function says whether a job from that runtime, in any pool, is running or is on its way to
+    /// a thread. A lease with no call in flight does not count, nor does a job that only the end of a
+    /// lease can let run. Once it has been asked, the scheduler is unparked whenever the answer turns
+    /// false, after the job's caller has been woken.
+    pub fn attach(
+        max_threads: usize,
+        threads: ThreadConfig,
+    ) -> ([Attachment; 2], impl Fn() -> bool + Send + Sync) {
+        let tracker = Arc::new(JobTracker::default());
+        let shared = Shared {
+            jobs: JobQueue::new("spawn_blocking", "tendu-blocking", max_threads, threads),
+            tracker: tracker.clone(),
+        };
+        let attachments = [
+            Attachment::new(&CURRENT, Arc::new(shared)),
+            tracker.clone().attach(),
+        ];
+        (attachments, move || tracker.any_active())
+    }
+
+    /// The pool of the runtime that is current on this thread.
+    #[inline]
+    pub fn current() -> Option<Self> {
+        Attached::with_current(&CURRENT, |shared| shared.cloned().map(Self))
+    }
+
+    /// The pool that `scheduler` was given from [`attach`](Self::attach).
+    pub fn of(scheduler: &Scheduler) -> Option<Self> {
+        Attached::of(scheduler, &CURRENT).map(Self)
+    }
+
+    /// The scheduler that owns the pool.
+    #[inline]
+    pub fn scheduler(&self) -> &Scheduler {
+        self.0.scheduler()
+    }
+
+    /// Runs `f` on the pool, inside the runtime. Shutdown waits for it.
+    ///
+    /// After [`close`](Self::close) the handle reports cancellation.
+    pub fn spawn<F, R>(&self, f: F, location: &'static Location<'static>) -> JoinHandle<R>
+    where
+        F: FnOnce() -> R + Send + 'static,
+        R: Send + 'static,
+    {
+        let (job, handle) = prepare(f, location);
+        self.submit(job, true);
+        handle
+    }
+
+    /// Like [`spawn`](Self::spawn), but shutdown cancels `f` if it has not started, and leaves it
+    /// behind if it has.
+    #[track_caller]
+    pub fn spawn_abandonable<F, R>(&self, f: F) -> JoinHandle<R>
+    where
+        F: FnOnce() -> R + Send + 'static,
+        R: Send + 'static,
+    {
+        let (job, handle) = prepare(f, Location::caller());
+        self.submit(job, false);
+        handle
+    }
+
+    fn submit(&self, job: Job, awaited: bool) {
+        let Shared { jobs, tracker } = &*self.0;
+        tracker.record(self.scheduler(), (false, false), (awaited, true));
+        if tracker.is_closed() {
+            drop(self.token(awaited));
+            jobs.counters.count(Outcome::Refused);
+            trace::refusal("spawn_blocking", &"its runtime has shut down");
+            return drop(job);
+        }
+        let since = Instant::now();
+        jobs.queue.push(Queued {
+            job,
+            awaited,
+            since,
+        });
+        self.notify();
+    }
+
+    /// The token of a job that `submit` has counted.
+    fn token(&self, awaited: bool) -> JobToken {
+        JobToken::counted(self.0.clone().map(|shared| &*shared.tracker), awaited, true)
+    }
+
+    fn serve(&self, mut thread: PoolThread) {
+        let (Shared { jobs, tracker }, mut context) = (&*self.0, Context::new(None));
+        loop {
+            let Some(Queued {
+                job,
+                awaited,
+                since,
+            }) = thread.next(self, || {})
+            else {
+                if thread.leave(self) {
+                    return;
+                }
+                continue;
+            };
+            jobs.counters.waited(since);
+            let may_go_on = context.run(Some(self.token(awaited)), job.location(), || {
+                if job.is_aborted() || !awaited && tracker.is_closed() {
+                    jobs.counters.count(Outcome::Skipped);
+                    drop(job);
+                } else {
+                    job.run();
+                }
+            });
+            if !may_go_on {
+                return;
+            }
+        }
+    }
+
+    /// Refuses new jobs, and lets the threads go once the accepted ones are done. It does not block.
+    pub fn close(&self) {
+        let Shared { jobs, tracker } = &*self.0;
+        tracker.close();
+        jobs.pool.close();
+        let threads = tracker.threads.lock().clone();
+        for (thread, status) in threads {
+            if status.abandon() {
+                jobs.pool.abandon(thread);
+                self.notify();
+            }
+        }
+    }
+
+    /// Waits, after [`Offload::close`], until the jobs accepted from this runtime have ended in
+    /// every pool and this pool's threads are gone. Returns false if the deadline came first.
+    ///
+    /// A wait of over a second says on stderr what it is waiting for.
+    pub fn wait(&self, deadline: Option<Instant>) -> bool {
+        // The scheduler has finished, so it is for this thread to ask again for a refused one.
+        self.0.tracker.wait(deadline, || _ = self.notify()) && self.pool().join(deadline)
+    }
+
+    /// Whether this thread is running a job from this runtime, or something that such a job may be
+    /// queued behind. If so, [`Offload::wait`] would wait for itself.
+    pub fn is_own_job(&self) -> bool {
+        context::is_job_of(&self.0.tracker)
+    }
+
+    /// A snapshot of this pool. Named pools have their own.
+    pub fn metrics(&self) -> PoolMetrics {
+        self.0.jobs.metrics()
     }
 }
 
@@ -103,125 +220,43 @@ where
     job(counted, location)
 }
 
-fn submit(scheduler: &Scheduler, job: Job, awaited: bool) {
-    let shared = &Offload::of(scheduler).0;
-    let mut ticket = Ticket::new(scheduler);
-    ticket.set(awaited, true);
-    if shared.ledger.is_closed() {
-        drop(ticket);
-        shared.crew.counters.count(Outcome::Refused);
-        trace::refusal("spawn_blocking", &"its runtime has shut down");
-        return drop(job);
-    }
-    let since = Instant::now();
-    shared.crew.push(Queued { job, ticket, since });
-    shared.staff(Some(scheduler));
-}
-
-impl Shared {
-    fn run(&self, Queued { job, ticket, since }: Queued, context: &mut Context) {
-        self.crew.counters.waited(since);
-        let awaited = ticket.is_awaited();
-        context.run(Some(ticket), job.location(), || {
-            if job.is_aborted() || !awaited && self.ledger.is_closed() {
-                self.crew.counters.count(Outcome::Skipped);
-            } else {
-                job.run();
-            }
-        });
-    }
-}
-
-impl Service for Shared {
+impl Service for Offload {
     type Job = Queued;
 
-    fn crew(&self) -> &Crew<Queued> {
-        &self.crew
+    const FAILS_JOBS: bool = true;
+
+    fn pool(&self) -> &ThreadPool {
+        &self.0.jobs.pool
     }
 
-    fn serve(thread: &mut PoolThread<Self>) {
-        let mut context = thread.context();
-        while !context.is_abandoned() {
-            if let Some(queued) = thread.next(&mut context) {
-                thread.service.run(queued, &mut context);
-            } else if thread.leave() {
-                break;
-            }
-        }
+    fn max_threads(&self) -> usize {
+        self.0.jobs.max_threads
     }
 
-    fn fail(&self, Queued { job, ticket, .. }: Queued, cause: io::Error) {
-        self.crew.counters.count(Outcome::Failed);
-        context::as_job_of_any(|| job.fail(cause));
-        drop(ticket);
-    }
-}
-
-impl Offload {
-    /// A pool that starts up to `max_threads` threads as jobs need them.
-    ///
-    /// # Panics
-    ///
-    /// If `max_threads` is 0.
-    #[track_caller]
-    pub fn new(max_threads: usize, threads: ThreadConfig) -> Self {
-        assert!(max_threads > 0, "a blocking pool needs at least 1 thread");
-        Self(Arc::new(Shared {
-            crew: Crew::new(None, max_threads, threads),
-            ledger: Ledger::new(),
-        }))
+    fn has_job(&self) -> bool {
+        !self.0.jobs.queue.is_empty()
     }
 
-    pub(crate) fn of(scheduler: &Scheduler) -> &Self {
-        scheduler
-            .extension()
-            .expect("the scheduler was built without an offload pool")
+    fn take_job(&self) -> Option<Queued> {
+        self.0.jobs.queue.pop()
     }
 
-    pub(crate) fn ledger(&self) -> &Ledger {
-        &self.0.ledger
+    fn thread_main(&self) -> ThreadMain {
+        let offload = Self(self.0.for_another_thread());
+        Box::new(move |thread| {
+            let _entered = offload.scheduler().enter();
+            offload.pool().config().with_hooks(|| offload.serve(thread));
+        })
     }
 
-    /// Whether a job from this runtime, in any pool, is running or is on its way to a thread.
-    ///
-    /// A lease with no call in flight does not count, nor does a job that only the end of a lease
-    /// can let run. Once this has been asked, the scheduler is unparked whenever it turns false,
-    /// after the job's caller has been woken.
-    pub fn jobs_out(&self) -> bool {
-        self.0.ledger.any_active()
-    }
-
-    /// Refuses new jobs, and lets the threads go once the accepted ones are done. It does not block.
-    pub fn close(&self) {
-        let Shared { crew, ledger } = &*self.0;
-        ledger.close();
-        crew.close();
-        let posts = ledger.posts.lock().clone();
-        for (thread, (post, scheduler)) in posts {
-            if post.abandon() {
-                crew.write_off(thread);
-                self.0.staff(Some(&scheduler));
-            }
-        }
-    }
-
-    /// Waits, after [`Offload::close`], until the jobs accepted from this runtime have ended in
-    /// every pool and this pool's threads are gone. Returns false if the deadline came first.
-    ///
-    /// A wait of over a second says on stderr what it is waiting for.
-    pub fn wait(&self, deadline: Option<Instant>) -> bool {
-        self.0.ledger.wait(deadline) && self.0.crew.join(deadline)
-    }
-
-    /// Whether this thread is running a job from this runtime, or something that such a job may be
-    /// queued behind. If so, [`Offload::wait`] would wait for itself.
-    pub fn is_own_job(&self) -> bool {
-        context::is_job_of(&self.0.ledger)
-    }
-
-    /// A snapshot of this pool. Named pools have their own.
-    pub fn metrics(&self) -> PoolMetrics {
-        self.0.crew.metrics()
+    fn refused(&self, cause: io::Error, stranded: Vec<Queued>) {
+        let jobs = &self.0.jobs;
+        jobs.refused(&cause, stranded, |Queued { job, awaited, .. }, cause| {
+            let _token = self.token(awaited);
+            jobs.counters.count(Outcome::Failed);
+            context::as_job_of_any(|| job.fail(cause));
+        });
+        jobs.retry_if_refused(|| Some((self.scheduler().clone(), Box::new(self.clone()))));
     }
 }
 

@@ -1,47 +1,68 @@
-//! What a thread is doing for a runtime right now.
+//! What a thread knows about the poll that it is in.
 //!
 //! Nothing here has a destructor, so it can be read while other thread-locals are being dropped.
 
-use std::any::Any;
-use std::cell::{Cell, RefCell};
-use std::mem::ManuallyDrop;
+use std::cell::Cell;
+use std::ptr;
 use std::task::Waker;
-use std::{fmt, ptr, thread};
+use std::time::Instant;
 
-use crate::coop::Budget;
-use crate::scheduler::Shared;
-use crate::worker::Worker;
-use crate::{Id, Scheduler};
+use tendu_diagnostics::Id;
+
+/// Declares a thread-local with a constant value. In the models each loom thread gets its own.
+macro_rules! per_thread {
+    ($(#[$doc:meta])* static $name:ident: $type:ty = $value:expr;) => {
+        #[cfg(not(all(test, tendu_loom)))]
+        thread_local!($(#[$doc])* static $name: $type = const { $value });
+        #[cfg(all(test, tendu_loom))]
+        loom::thread_local!(static $name: $type = $value);
+    };
+}
+pub(crate) use per_thread;
+
+/// What the running poll may still do before it has to yield.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget {
+    /// Operations left if positive, and otherwise minus the refusals so far.
+    pub(crate) left: i32,
+    /// Counts the operations that were refused or had to wait.
+    pub(crate) waits: u32,
+}
+
+impl Budget {
+    /// Enough operations to make a yield's cost vanish, and few enough to last microseconds.
+    pub(crate) const FULL: Self = Self::of(128);
+    pub(crate) const UNLIMITED: Self = Self::of(i32::MAX);
+
+    const fn of(left: i32) -> Self {
+        Self { left, waits: 0 }
+    }
+}
 
 pub(crate) struct Context {
-    /// The runtime that `spawn`, timers and sockets use.
-    scheduler: ManuallyDrop<RefCell<Option<Scheduler>>>,
-    /// How many [`EnterGuard`]s are alive.
-    depth: Cell<usize>,
-    /// Null, or borrowed by a call of [`as_worker`] that is on the stack.
-    worker: Cell<*const Worker>,
-    /// The runtime whose shutdown waits for this thread. Only ever compared.
-    pub(crate) employer: Cell<*const Shared>,
     /// Whether async code is on the stack, so that `block_on` must refuse.
     pub(crate) in_async: Cell<bool>,
+    /// Set on the monitor's thread, which must not run user code.
+    pub(crate) is_monitor: Cell<bool>,
     pub(crate) task: Cell<Option<Id>>,
     /// The data of the waker that Tendu gave to the running poll. Only ever compared.
     waker: Cell<*const ()>,
     pub(crate) budget: Cell<Budget>,
+    /// Since when the running poll has gone on in spite of operations that told it to wait.
+    pub(crate) waiting_since: Cell<Option<Instant>>,
+    /// Polls the driver of the current-thread runtime that this thread runs.
+    pub(crate) poll_driver: Cell<Option<fn()>>,
 }
 
-thread_local! {
-    static CONTEXT: Context = const {
-        Context {
-            scheduler: ManuallyDrop::new(RefCell::new(None)),
-            depth: Cell::new(0),
-            worker: Cell::new(ptr::null()),
-            employer: Cell::new(ptr::null()),
-            in_async: Cell::new(false),
-            task: Cell::new(None),
-            waker: Cell::new(ptr::null()),
-            budget: Cell::new(Budget::UNLIMITED),
-        }
+per_thread! {
+    static CONTEXT: Context = Context {
+        in_async: Cell::new(false),
+        is_monitor: Cell::new(false),
+        task: Cell::new(None),
+        waker: Cell::new(ptr::null()),
+        budget: Cell::new(Budget::UNLIMITED),
+        waiting_since: Cell::new(None),
+        poll_driver: Cell::new(None),
     };
 }
 
@@ -67,6 +88,12 @@ pub(crate) fn scoped<T: Copy, R>(cell: &Cell<T>, value: T, f: impl FnOnce() -> R
     f()
 }
 
+/// Runs `f` as async code, in which `block_on` is refused, or as blocking code.
+#[inline]
+pub(crate) fn set_async<R>(in_async: bool, f: impl FnOnce() -> R) -> R {
+    with(|context| scoped(&context.in_async, in_async, f))
+}
+
 /// Runs one poll of a task, or of a future in `block_on`, with a fresh budget.
 #[inline(always)]
 pub(crate) fn polling<R>(task: Option<Id>, waker: &Waker, poll: impl FnOnce() -> R) -> R {
@@ -85,102 +112,17 @@ pub(crate) fn is_own_waker(waker: &Waker) -> bool {
     !waker.data().is_null() && with(|context| context.waker.get() == waker.data())
 }
 
-/// Runs `f` as code that the shutdown of `shared` waits for.
-pub(crate) fn employed<R>(shared: &Shared, f: impl FnOnce() -> R) -> R {
-    with(|context| {
-        scoped(&context.employer, shared, || {
-            scoped(&context.in_async, true, f)
-        })
-    })
-}
-
-/// Runs `f` with `worker` taking the tasks that this thread wakes.
-pub(crate) fn as_worker<R>(worker: &Worker, f: impl FnOnce() -> R) -> R {
-    employed(worker.shared(), || {
-        with(|context| scoped(&context.worker, worker, f))
-    })
-}
-
-/// Runs `f` as plain blocking code, on a thread that is no worker meanwhile.
-pub(crate) fn outside_async<R>(f: impl FnOnce() -> R) -> R {
-    with(|context| {
-        scoped(&context.in_async, false, || {
-            scoped(&context.worker, ptr::null(), f)
-        })
-    })
-}
-
-/// Gives `f` this thread's worker, of whichever runtime.
-#[inline(always)]
-pub(crate) fn with_worker<R>(f: impl FnOnce(Option<&Worker>) -> R) -> R {
-    // SAFETY: the call of `as_worker` that set the pointer borrows the worker, and is below us on
-    // the stack.
-    f(unsafe { with(|context| context.worker.get()).as_ref() })
-}
-
-/// Gives `f` this thread's worker if it works for `shared`.
-#[inline(always)]
-pub(crate) fn with_worker_of<R>(shared: *const Shared, f: impl FnOnce(Option<&Worker>) -> R) -> R {
-    with_worker(|worker| f(worker.filter(|worker| ptr::eq(worker.shared(), shared))))
-}
-
-/// Gives `f` the current scheduler, and the seat of it that this thread holds.
+/// The id of the running task or blocking job.
 ///
-/// The seat is a hint, as it can be lost at any moment. `f` must not enter or leave a runtime.
-#[inline]
-pub fn with_current<R>(f: impl FnOnce(Option<&Scheduler>, Option<usize>) -> R) -> R {
-    with(|context| {
-        let scheduler = context.scheduler.borrow();
-        let seat = scheduler
-            .as_ref()
-            .and_then(|scheduler| with_worker_of(scheduler.shared(), |worker| worker?.held_seat()));
-        f(scheduler.as_ref(), seat)
-    })
+/// # Panics
+///
+/// Outside a task, which includes the future given to `block_on`.
+#[track_caller]
+pub fn id() -> Id {
+    try_id().expect("`task::id` was called outside a task; use `task::try_id` there")
 }
 
-/// Keeps a runtime current on this thread until it is dropped.
-#[must_use = "the runtime is left when the guard is dropped"]
-pub struct EnterGuard {
-    /// `None` if the runtime was current already.
-    previous: Option<Option<Scheduler>>,
-    depth: usize,
-    /// What the enter hook returned. It also keeps the guard on its thread.
-    _hook: Option<Box<dyn Any>>,
-}
-
-impl EnterGuard {
-    pub(crate) fn new(scheduler: &Scheduler) -> Self {
-        let hook = scheduler.shared().on_enter.as_ref().map(|hook| hook());
-        with(|context| {
-            let same = context.scheduler.borrow().as_ref() == Some(scheduler);
-            let previous = (!same).then(|| context.scheduler.replace(Some(scheduler.clone())));
-            context.depth.update(|depth| depth + 1);
-            Self {
-                previous,
-                depth: context.depth.get(),
-                _hook: hook,
-            }
-        })
-    }
-}
-
-impl Drop for EnterGuard {
-    fn drop(&mut self) {
-        with(|context| {
-            let in_order = context.depth.replace(self.depth - 1) == self.depth;
-            if let Some(previous) = self.previous.take() {
-                context.scheduler.replace(previous);
-            }
-            assert!(
-                in_order || thread::panicking(),
-                "`EnterGuard`s must be dropped in the reverse of the order that made them"
-            );
-        });
-    }
-}
-
-impl fmt::Debug for EnterGuard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("EnterGuard").finish_non_exhaustive()
-    }
+/// The id of the running task or blocking job, if there is one.
+pub fn try_id() -> Option<Id> {
+    with(|context| context.task.get())
 }

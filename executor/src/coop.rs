@@ -2,33 +2,29 @@
 //!
 //! Each poll of a task may complete a fixed number of operations. After that they wake the task
 //! and return `Pending`, which sends it to the back of the queue.
+//!
+//! A poll can ignore that. Another executor's `block_on` polls again at once, and so does a
+//! `select!` loop whose other branch is always ready. Such a poll shows itself by going on for long
+//! after operations have told it to wait. It then gets a new budget and, if no other thread can do
+//! that, has the driver polled for it. So it still sees its timers, sockets and signals.
 
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
 
 use pin_project_lite::pin_project;
 
-use crate::context;
+use crate::context::{self, Budget};
+use crate::policy::TICK;
 
-/// Operations per poll: enough to make a yield's cost vanish, few enough to last microseconds.
-const OPERATIONS: i32 = 128;
+/// The clock is read once in this many waits of one poll. Most polls have fewer.
+const WAITS_PER_CHECK: u32 = 8;
 
-/// Another executor's `block_on` inside a task polls again instead of yielding, and would wait for
-/// ever for a new budget. So it gets one after this many refusals, which is more than the branches
-/// of any `select!`.
-const FOREIGN_REFUSALS: i32 = 512;
-
-/// Operations left if positive, and otherwise the refusals of foreign wakers so far.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Budget(i32);
-
-impl Budget {
-    pub(crate) const FULL: Self = Self(OPERATIONS);
-    pub(crate) const UNLIMITED: Self = Self(i32::MAX);
-}
+/// A poll that has been refused this often is not going to yield: no `select!` has more branches.
+const MAX_REFUSALS: i32 = 4 * Budget::FULL.left;
 
 /// Runs `f` with no limit on its operations.
 #[inline]
@@ -39,7 +35,7 @@ pub(crate) fn without_budget<R>(f: impl FnOnce() -> R) -> R {
 /// Whether the running task may complete another operation before it has to yield.
 #[inline]
 pub fn has_budget_remaining() -> bool {
-    context::with(|context| context.budget.get().0 > 0)
+    context::with(|context| context.budget.get().left > 0)
 }
 
 /// Yields if the task's budget is spent. Otherwise runs `poll`, and spends a unit if it is ready.
@@ -48,25 +44,12 @@ pub fn poll_budgeted<T>(
     cx: &mut Context<'_>,
     poll: impl FnOnce(&mut Context<'_>) -> Poll<T>,
 ) -> Poll<T> {
-    if !has_budget_remaining() {
-        refuse(cx);
-        return Poll::Pending;
-    }
+    let permit = std::task::ready!(poll_proceed(cx));
     let result = poll(cx);
     if result.is_ready() {
-        spend();
+        permit.made_progress();
     }
     result
-}
-
-#[inline(always)]
-fn spend() {
-    context::with(|context| {
-        let budget = context.budget.get();
-        if budget != Budget::UNLIMITED {
-            context.budget.set(Budget(budget.0 - 1));
-        }
-    });
 }
 
 /// Lets a hand-written `poll` take part in the budget. It is `Pending`, and the task is woken, if
@@ -76,8 +59,8 @@ fn spend() {
 /// completes. One that has to wait costs nothing.
 #[inline]
 pub fn poll_proceed(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {
-    if !has_budget_remaining() {
-        refuse(cx);
+    let budget = context::with(|context| context.budget.get());
+    if (budget.left <= 0 || is_check_due(budget)) && !review_budget(cx) {
         return Poll::Pending;
     }
     Poll::Ready(RestoreOnPending {
@@ -86,7 +69,7 @@ pub fn poll_proceed(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {
     })
 }
 
-/// Leave from [`poll_proceed`] to make one operation.
+/// Permission from [`poll_proceed`] to make one operation.
 #[derive(Debug)]
 #[must_use = "the budget is spent only by `made_progress`"]
 pub struct RestoreOnPending {
@@ -99,25 +82,69 @@ impl RestoreOnPending {
     #[inline]
     pub fn made_progress(&self) {
         if !self.spent.replace(true) {
-            spend();
+            update_budget(|budget| budget.left -= i32::from((1..i32::MAX).contains(&budget.left)));
         }
     }
 }
 
-#[cold]
-fn refuse(cx: &Context<'_>) {
-    if !context::is_own_waker(cx.waker()) {
-        context::with(|context| {
-            context.budget.update(|Budget(left)| {
-                if left <= -FOREIGN_REFUSALS {
-                    Budget::FULL
-                } else {
-                    Budget(left - 1)
-                }
-            });
-        });
+impl Drop for RestoreOnPending {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.spent.get() {
+            update_budget(|budget| budget.waits = budget.waits.wrapping_add(1));
+        }
     }
-    cx.waker().wake_by_ref();
+}
+
+#[inline(always)]
+fn update_budget(change: impl FnOnce(&mut Budget)) {
+    context::with(|context| {
+        let mut budget = context.budget.get();
+        change(&mut budget);
+        context.budget.set(budget);
+    });
+}
+
+#[inline(always)]
+fn is_check_due(budget: Budget) -> bool {
+    budget.waits % WAITS_PER_CHECK == WAITS_PER_CHECK - 1
+}
+
+/// Deals with a spent budget, and with a poll that does not yield. Says whether to proceed.
+#[cold]
+fn review_budget(cx: &Context<'_>) -> bool {
+    let (left, poll_driver) = context::with(|context| {
+        let (mut budget, since) = (context.budget.get(), &context.waiting_since);
+        let mut never_yields = budget.left <= -MAX_REFUSALS;
+        if budget.left == 0 || budget.waits == WAITS_PER_CHECK - 1 && budget.left > 0 {
+            since.set(Some(Instant::now()));
+        } else if is_check_due(budget) {
+            let patience = Duration::from_nanos(2 * TICK);
+            never_yields |= since.get().is_some_and(|since| since.elapsed() > patience);
+        }
+        if never_yields {
+            since.set(Some(Instant::now()));
+        }
+        if budget.left <= 0 {
+            let refused = budget.left - 1;
+            budget.left = if never_yields {
+                Budget::FULL.left
+            } else {
+                refused
+            };
+        }
+        budget.waits = budget.waits.wrapping_add(1);
+        context.budget.set(budget);
+        (
+            budget.left,
+            context.poll_driver.get().filter(|_| never_yields),
+        )
+    });
+    poll_driver.inspect(|poll_driver| poll_driver());
+    if left <= 0 {
+        cx.waker().wake_by_ref();
+    }
+    left > 0
 }
 
 /// Spends one unit of the task's budget, and yields if none is left.

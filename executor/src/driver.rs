@@ -1,13 +1,12 @@
 //! What the scheduler needs from a reactor.
 
-use std::any::Any;
 use std::task::Waker;
 use std::time::Duration;
 
 /// The timers and pollers of a scheduler's seats.
 ///
 /// A driver calls no waker. It hands them to the scheduler, which calls them outside every lock.
-pub trait Driver: Any + Send + Sync {
+pub trait Driver: Send + Sync {
     /// Adds to `wakers` those of the seat's due timers and ready sockets.
     ///
     /// Without `wait` it never blocks and must not swallow an [`unpark`](Self::unpark). Any thread

@@ -1,71 +1,76 @@
-//! Tasks, the work-stealing scheduler and the stall monitor of the Tendu runtime.
+//! Tasks, the work-stealing scheduler, the slow lane and the stall monitor of the Tendu runtime.
 //!
-//! Programs use this through the `tendu` crate.
+//! Programs use this through the `tendu` crate. `docs/architecture.md` there follows a task and a
+//! stall through the code, and defines *seat*, *spare*, *stall*, *hand-over* and *slow lane*.
 //!
-//! # Seats and threads
+//! The modules stand in layers. Each uses only those in the rows below it.
 //!
-//! A [`Scheduler`] has a fixed number of *seats*. A seat is the right to run tasks, and has timers
-//! and a poller of its own behind the [`Driver`] trait. A thread that holds a seat is a *worker*.
-//! When a poll does not return, the *monitor* hands the seat to a *spare* thread. The old thread
-//! finishes its poll, finds the seat gone, and becomes a spare itself.
-//!
-//! | Module | Owns |
+//! | Modules | Own |
 //! |---|---|
-//! | `task` | One task: its allocation, its panics, its handles |
-//! | `worker` | A thread's run queue and loop, and when work is shared |
-//! | `idle` | Which seats sleep, and who wakes them |
-//! | `crew` | The threads, and moving a seat between them |
-//! | `monitor` | Finding the polls that do not return |
-//! | `block_on`, `signal`, `current_thread` | Futures that run on the caller's thread |
+//! | `scheduler` | Starting, spawning, `block_on`, and what each of the pool's threads does |
+//! | `monitor` | Finding the polls that do not return, and moving the slow lane's limits |
 //! | `shutdown` | Dropping every task once |
-//! | `diagnostics` | Stall reports, metrics and the dump |
+//! | `diagnostics` | Metrics and the dump |
+//! | `worker`, `current` | The loop that polls tasks; which scheduler a thread is in |
+//! | `shared` | Seats, sleeping and waking, the slow lane's queues, the alarm |
+//! | `task`, `thread_pool`, `caller` | One task; threads that come and go; a thread in `block_on` |
+//! | `coop`, `threads`, `spin` | The budget; thread settings; spinning |
+//! | `policy` | Every guess and tuning constant, as pure functions |
+//! | The rest | Locks, queues, the parker, thread-locals and the OS |
 //!
 //! # Designs that were turned down
 //!
+//! - *Only reacting to each held poll.* A hand-over takes about 70 microseconds of one thread, which
+//!   caps a runtime at 14,000 unwrapped calls a second. The slow lane learns instead.
+//! - *A lock-free queue for each thread.* It saves a few nanoseconds for each task, but a hand-over
+//!   then has to move the queue and races with its pushes. A seat's queue has one small lock.
 //! - *Always running the woken task next.* A server would then answer its callers one by one, at
 //!   up to twice the cost. A plain queue, in which a lone task wakes nobody, keeps a conversation
 //!   on one core just as well. Only many exchanges between pairs use the front of the queue.
-//! - *Thieves that look into queues.* Each look takes a cache line from the owner, which costs as
-//!   much as ten short polls. Here a worker *offers* its queue, and thieves read only the offer.
 //! - *A monitor that ticks.* It would double the CPU of a nearly idle service. Here it sleeps on an
 //!   alarm, which workers set when they wake and clear when they sleep.
 
-mod block_on;
+mod attachment;
+mod caller;
 mod context;
 pub mod coop;
-mod crew;
-mod current_thread;
+mod current;
 mod diagnostics;
 mod driver;
-mod idle;
-#[cfg(all(test, tendu_loom))]
-mod models;
 mod monitor;
 mod panics;
+mod park;
+mod policy;
+mod queue;
 mod random;
 mod scheduler;
-mod seat;
+mod shared;
 mod shutdown;
-mod signal;
 mod spin;
+mod spin_lock;
 pub mod sync;
 mod sys;
 mod task;
+pub mod thread_pool;
 mod threads;
-mod watch;
+mod time;
 mod worker;
 
-pub use block_on::{block_in_place, park_until};
-pub use context::{EnterGuard, with_current};
+pub use attachment::{Attachment, Slot};
+pub use context::{id, try_id};
 pub use coop::yield_now;
-pub use diagnostics::{
-    Dump, SchedulerMetrics, StallHook, StallKind, StallReport, TaskInfo, TaskState, labelled,
-    notice,
-};
+pub use current::{Attached, EnterGuard, Scheduler, with_current};
+pub use diagnostics::{SchedulerMetrics, labelled};
 pub use driver::Driver;
 pub use panics::{contain, wake_all};
+pub use park::Parker;
+pub use queue::Queue;
 pub use random::{random_below, seed_random};
-pub use scheduler::{Config, EnterHook, Flavor, Scheduler};
+pub use scheduler::{block_in_place, park_until};
+pub use shared::{Config, EnterHook, Flavor};
 pub use spin::Spinner;
-pub use task::{AbortHandle, Id, Job, JoinError, JoinHandle, id, is_large, job, try_id};
+pub use task::{AbortHandle, Job, JoinError, JoinHandle, is_large, job};
+pub use tendu_diagnostics::{
+    Dump, Id, StallHook, StallKind, StallReport, TaskInfo, TaskState, notice,
+};
 pub use threads::{ThreadConfig, ThreadHook};

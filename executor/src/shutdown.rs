@@ -1,235 +1,167 @@
 //! Stopping a scheduler: close, then drain.
 //!
-//! 1. **Close.** Every seat is taken away for good. Each thread ends its current poll, moves its
-//!    queue to the injector, and leaves. From now on every wake goes to the injector, and a spawn
+//! 1. **Close.** Every seat is taken away for good. From now on no task is polled again, and a spawn
 //!    is cancelled by its caller.
-//! 2. **Drain.** One thread (the monitor, or for the current-thread flavour whoever has the seat)
-//!    aborts every registered task, shuts the driver down, and polls whatever reaches the injector
-//!    with its abort flag set. A destructor that wakes only adds to that queue, so the stack stays
-//!    flat.
-//! 3. **Finish.** Once no thread is left and the registry is empty, no task exists that could be
-//!    woken, and the injector is closed and emptied. A spawn that races with this either got in, and
-//!    is drained, or is refused, and its caller cancels it.
+//! 2. **Drain.** Every registered task is aborted, the driver is shut down, and each task that is or
+//!    becomes queued anywhere is dropped. In a pool the monitor sends them to the slow lane's queue
+//!    for cleaning up, so that they are dropped in parallel on threads with the user's settings. In
+//!    the current-thread flavour whoever has the seat drops them. Either way a destructor that wakes
+//!    only adds to a queue, so the stack stays flat.
+//! 3. **Finish**, once no thread is left and every task that was counted as spawned has ended.
 //!
-//! Tasks point at their scheduler without counting, so it keeps itself alive until step 3.
+//! A spawn counts its task and then looks for the close. The drain sees the close and then reads the
+//! counts. So a spawn that races with shutdown is either waited for, or cancels its own task.
+//!
+//! A task that was pushed just as the scheduler closed may still land in the injector or the lane.
+//! The drain therefore looks at every queue at every step, and takes steps until it is done.
 
 use std::cell::Cell;
-use std::mem;
-use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering::AcqRel;
+use std::time::Instant;
 
-use crate::scheduler::Shared;
-use crate::sync::atomic::Ordering::{AcqRel, Acquire, SeqCst};
-use crate::sync::atomic::{AtomicBool, fence};
-use crate::sync::{Condvar, Mutex};
-use crate::task::{self, Runnable, Traits};
-use crate::{Scheduler, context, diagnostics, wake_all};
+use tendu_diagnostics::ShutdownNotice;
 
-/// How long shutdown waits for a poll before it says so. The wait doubles each time.
-const FIRST_NOTICE: Duration = Duration::from_secs(1);
+use crate::context::{self, per_thread};
+use crate::diagnostics;
+use crate::panics::wake_all;
+use crate::policy::record::Class;
+use crate::shared::Shared;
+use crate::sync::thread;
+use crate::task::{self, Flags, Owner, Runnable};
 
-#[derive(Default)]
-pub(crate) struct Shutdown {
-    begun: AtomicBool,
-    state: Mutex<State>,
-    changed: Condvar,
+/// Takes every seat away. Returns false if that had been done.
+pub(crate) fn close(shared: &Shared) -> bool {
+    if shared.closed.swap(true, AcqRel) {
+        return false;
+    }
+    shared.seats.iter().for_each(|seat| seat.close());
+    shared.unpark_all();
+    shared.request_look(0);
+    true
 }
 
-#[derive(Default)]
-struct State {
-    /// Something happened that the draining thread must look at.
-    news: bool,
-    finished: bool,
-    keep_alive: Option<Scheduler>,
-    monitor: Option<JoinHandle<()>>,
+/// The monitor's part in the shutdown of a pool.
+pub(crate) struct Drain<'a> {
+    shared: &'a Shared,
+    notice: ShutdownNotice,
 }
 
-impl Shutdown {
-    pub(crate) fn keep_alive(&self, scheduler: Scheduler) {
-        self.state.lock().keep_alive = Some(scheduler);
-    }
-
-    pub(crate) fn set_monitor(&self, monitor: JoinHandle<()>) {
-        self.state.lock().monitor = Some(monitor);
-    }
-
-    /// Says whether this call was the first.
-    pub(crate) fn begin(&self) -> bool {
-        !self.begun.swap(true, AcqRel)
-    }
-
-    #[inline]
-    pub(crate) fn has_begun(&self) -> bool {
-        self.begun.load(Acquire)
-    }
-
-    /// Tells the draining thread that a task was queued or a thread left.
-    pub(crate) fn announce(&self) {
-        if !mem::replace(&mut self.state.lock().news, true) {
-            self.changed.notify_all();
+impl<'a> Drain<'a> {
+    pub(crate) fn start(shared: &'a Shared) -> Self {
+        // A poll or a destructor may be blocked on a timer or a socket.
+        shut_down_driver(shared).for_each(|waker| shared.wake_from_monitor(waker));
+        queued_tasks(shared).for_each(|task| shared.divert(Class::Cleanup, task));
+        // Last, so that the threads that there are do the work.
+        shared.pool.close();
+        Self {
+            shared,
+            notice: ShutdownNotice::new(),
         }
     }
 
-    /// Called after queueing a task and then fencing.
-    #[inline]
-    pub(crate) fn announce_if_begun(&self) {
-        if self.has_begun() {
-            self.announce();
-        }
+    /// Returns true once the scheduler has finished.
+    pub(crate) fn step(&mut self) -> bool {
+        let shared = self.shared;
+        queued_tasks(shared).for_each(|task| shared.divert(Class::Cleanup, task));
+        self.notice.check(|| diagnostics::awaited_polls(shared));
+        let is_idle = || shared.lane.queue(Class::Cleanup).tasks.is_empty();
+        // In this order, since a thread that is still here could spawn.
+        shared.pool.thread_counts().0 == 0 && is_idle() && finish(shared)
     }
+}
 
-    /// Calls `drain` after each announcement until `is_over`, and once more after `close_queue`.
-    ///
-    /// The caller has seen that shutdown has begun. If a pusher's fence comes before the one here,
-    /// `drain` finds its task; if after, the pusher sees the shutdown and announces the task.
-    pub(crate) fn drain_to_the_end(
-        &self,
-        drain: impl Fn(),
-        is_over: impl Fn() -> bool,
-        close_queue: impl FnOnce(),
-        on_long_wait: impl Fn(Duration),
-    ) {
-        fence(SeqCst);
-        let (start, mut next_notice) = (Instant::now(), FIRST_NOTICE);
-        drain();
-        while !is_over() {
-            self.await_news(next_notice.saturating_sub(start.elapsed()));
-            if start.elapsed() >= next_notice {
-                on_long_wait(next_notice);
-                next_notice *= 2;
+/// Drops the tasks of a closed current-thread scheduler. Local tasks are leaked if this thread is
+/// `foreign` to them.
+pub(crate) fn drain_here(shared: &Shared, foreign: bool) {
+    wake_all(shut_down_driver(shared));
+    loop {
+        for task in queued_tasks(shared) {
+            if foreign && task.metadata().is(Flags::LOCAL) {
+                shared.finished(task.metadata());
+                task::leak(task);
+            } else {
+                task::cancel(task);
             }
-            drain();
         }
-        close_queue();
-        drain();
-    }
-
-    /// Waits for an announcement, for at most `timeout`.
-    fn await_news(&self, timeout: Duration) {
-        let mut state = self.state.lock();
-        if !state.news {
-            state = self.changed.wait_timeout(state, timeout).0;
-        }
-        state.news = false;
-    }
-}
-
-impl Scheduler {
-    /// Begins to shut down: no task is polled again, and each is dropped.
-    ///
-    /// It does not wait, except that an idle current-thread scheduler drops its tasks here.
-    pub fn close(&self) {
-        let shared = self.shared();
-        if !shared.shutdown.begin() {
+        if finish(shared) {
             return;
         }
-        shared.crew.close();
-        self.unpark_all();
-        shared.alarm.as_ref().inspect(|alarm| alarm.ring());
-        shared
-            .current_thread
-            .as_ref()
-            .inspect(|flavor| flavor.shut_down_if_free());
-    }
-
-    /// Whether shutdown has begun.
-    #[inline]
-    pub fn is_closed(&self) -> bool {
-        self.shared().shutdown.has_begun()
-    }
-
-    /// Waits until a closed scheduler has dropped its tasks and its threads have exited, or until
-    /// `deadline`. Says whether it has.
-    pub fn wait(&self, deadline: Option<Instant>) -> bool {
-        let shutdown = &self.shared().shutdown;
-        let mut state = shutdown.state.lock();
-        // The monitor finishes a pool's shutdown, so joining it is the quickest way to wait.
-        while !state.finished && (deadline.is_some() || self.is_current_thread()) {
-            state = match deadline.map(|at| at.saturating_duration_since(Instant::now())) {
-                None => shutdown.changed.wait(state),
-                Some(Duration::ZERO) => return false,
-                Some(left) => shutdown.changed.wait_timeout(state, left).0,
-            };
-        }
-        let monitor = state.monitor.take();
-        drop(state);
-        drop(monitor.map(JoinHandle::join));
-        true
+        // Another thread is in the middle of waking or cancelling a task.
+        thread::yield_now();
     }
 }
 
-/// Drains a closed scheduler. Local tasks are leaked if this thread is `foreign` to them.
-pub(crate) fn finish(scheduler: &Scheduler, foreign: bool) {
-    let shared = scheduler.shared();
-    let entered = scheduler.enter();
-    let drain = || {
-        shared
-            .injector
-            .try_iter()
-            .for_each(|task| dispose(shared, task, foreign))
-    };
-    context::outside_async(|| {
-        context::employed(shared, || {
-            shared.registry.close();
-            let watches = shared.crew.roster().watches.clone();
-            watches
-                .iter()
-                .for_each(|watch| shared.inject(watch.take_queue()));
+/// Aborts every task, and gives the wakers of all who waited for the driver.
+fn shut_down_driver(shared: &Shared) -> impl Iterator<Item = std::task::Waker> {
+    // The caller of `close` may not have come to every seat yet.
+    shared.seats.iter().for_each(|seat| seat.close());
+    shared.registry.close();
+    let mut wakers = Vec::from_iter(shared.seats.iter().flat_map(|seat| seat.take_wakers()));
+    shared.driver.shut_down(&mut wakers);
+    wakers.into_iter()
+}
 
-            // First, as a running poll or a destructor may block on a timer or a socket.
-            let mut wakers = Vec::new();
-            shared.driver.shut_down(&mut wakers);
-            wake_all(wakers);
+fn queued_tasks(shared: &Shared) -> impl Iterator<Item = Runnable> {
+    let lane = shared.lane.task_queues().iter().map(|queue| &queue.tasks);
+    let queues = lane.chain([&shared.injector]);
+    (shared.seats.iter().flat_map(|seat| seat.take_tasks()))
+        .chain(queues.flat_map(|queue| std::iter::from_fn(|| queue.pop())))
+}
 
-            shared.shutdown.drain_to_the_end(
-                drain,
-                // In this order, since a thread that is still here could register a task.
-                || shared.crew.roster().threads == 0 && shared.registry.is_empty(),
-                || _ = shared.injector.close(),
-                |waited| diagnostics::explain_slow_shutdown(scheduler, waited),
-            );
-            shared.crew.join();
-            shared.reporter.stop();
-        });
-    });
-    drop(entered);
-    let mut state = shared.shutdown.state.lock();
-    state.finished = true;
+/// Ends the scheduler's life if no task is left, and says whether it did.
+fn finish(shared: &Shared) -> bool {
+    let is_empty = || shared.counters.totals().alive() == 0;
+    if !is_empty() {
+        return false;
+    }
+    shared.pool.join(None);
+    shared.reporter.stop();
+    let mut lifetime = shared.lifetime.lock();
+    // Under the lock, for the sake of `turn_away`.
+    if !is_empty() {
+        return false;
+    }
     // Not the last reference: the caller has one.
-    state.keep_alive = None;
-    drop(state);
-    shared.shutdown.changed.notify_all();
+    lifetime.keep_alive = None;
+    drop(lifetime);
+    if shared.current_thread.is_none() {
+        shared.alarm.as_ref().inspect(|alarm| alarm.close());
+    }
+    // A retry holds its pool, and that holds this scheduler.
+    std::iter::from_fn(|| shared.retries.pop()).for_each(|retry| retry());
+    shared.finished.notify_all();
+    true
+}
+
+/// Waits until a closed scheduler has finished and its threads have exited, or until `deadline`.
+/// Says whether it has.
+pub(crate) fn wait(shared: &Shared, deadline: Option<Instant>) -> bool {
+    let mut lifetime = shared.lifetime.lock();
+    // The monitor finishes a pool's shutdown, so joining it is the quickest way to wait.
+    let joins = deadline.is_none() && shared.current_thread.is_none() && lifetime.monitor.is_some();
+    while lifetime.keep_alive.is_some() && !joins {
+        lifetime = match deadline.map(|at| at.saturating_duration_since(Instant::now())) {
+            None => shared.finished.wait(lifetime),
+            Some(left) if left.is_zero() => return false,
+            Some(left) => shared.finished.wait_timeout(lifetime, left).0,
+        };
+    }
+    let monitor = lifetime.monitor.take();
+    drop(lifetime);
+    drop(monitor.map(thread::JoinHandle::join));
+    true
 }
 
 /// Cancels a task that was spawned after the close, at once: the spawner may be a destructor that
 /// goes on to wait for it, on the very thread that drains.
 #[cold]
 pub(crate) fn turn_away(shared: &Shared, task: Runnable) {
-    thread_local!(static NESTED: Cell<bool> = const { Cell::new(false) });
+    per_thread!(
+        static NESTED: Cell<bool> = Cell::new(false);
+    );
     // What its own destructor spawns is left to the drain, so that a chain does not grow the stack.
-    let left = if NESTED.get() {
-        shared.try_inject(task)
-    } else {
-        Some(task)
-    };
-    if let Some(task) = left {
-        NESTED.with(|nested| context::scoped(nested, true, || task::cancel(task)));
+    if NESTED.with(Cell::get) && shared.lifetime.lock().keep_alive.is_some() {
+        return shared.inject(task);
     }
-}
-
-fn dispose(shared: &Shared, task: Runnable, foreign: bool) {
-    if foreign && task.metadata().is(Traits::LOCAL) {
-        shared.registry.remove(task.metadata());
-        shared.outside.count_finished();
-        task::leak(task);
-    } else {
-        task::cancel(task);
-    }
-}
-
-/// Whether this thread is dropping the tasks of the scheduler that is current on it.
-pub(crate) fn is_finishing_here() -> bool {
-    context::with_current(|current, _| {
-        current.is_some_and(|current| current.is_closed() && current.is_own_thread())
-    })
+    NESTED.with(|nested| context::scoped(nested, true, || task::cancel(task)));
 }

@@ -1,10 +1,13 @@
 //! How a runtime starts its threads.
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use std::{fmt, io, thread};
+use std::{fmt, io};
 
-use crate::{Scheduler, contain};
+use crate::context;
+use crate::panics::contain;
+use crate::policy::LAZY_TICK;
+use crate::sync::thread;
 
 /// A function that runs on each thread as it starts or stops.
 pub type ThreadHook = Arc<dyn Fn() + Send + Sync>;
@@ -25,49 +28,39 @@ pub struct ThreadConfig {
 }
 
 impl ThreadConfig {
-    /// Starts a thread that runs `body` between the hooks. The user's name wins over `name`.
-    ///
-    /// # Errors
-    ///
-    /// The OS refused the thread, or its name holds a NUL byte.
-    pub fn spawn(
-        &self,
-        name: Option<&str>,
-        body: impl FnOnce() + Send + 'static,
-    ) -> io::Result<thread::JoinHandle<()>> {
-        self.spawn_inside(None, name, body)
-    }
-
-    /// As [`spawn`](Self::spawn), with `scheduler` current for the hooks and for `body`.
-    ///
-    /// # Errors
-    ///
-    /// Those of `spawn`.
-    pub fn spawn_inside(
-        &self,
-        scheduler: Option<Scheduler>,
-        name: Option<&str>,
-        body: impl FnOnce() + Send + 'static,
-    ) -> io::Result<thread::JoinHandle<()>> {
-        let mut name = name.unwrap_or("tendu-blocking").to_owned();
-        if let Some(chosen) = &self.name {
-            contain(|| name = chosen());
-        }
+    /// A builder with the user's stack size. The user's name wins over `name`.
+    pub(crate) fn builder(&self, name: &str) -> io::Result<thread::Builder> {
+        let name = self.chosen_name().unwrap_or_else(|| name.to_owned());
         if name.contains('\0') {
             let message = format!("the thread name {name:?} holds a NUL byte");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
-        let mut builder = thread::Builder::new().name(name);
-        if let Some(bytes) = self.stack_size {
-            builder = builder.stack_size(bytes);
+        let builder = thread::Builder::new().name(name);
+        Ok(self
+            .stack_size
+            .into_iter()
+            .fold(builder, thread::Builder::stack_size))
+    }
+
+    fn chosen_name(&self) -> Option<String> {
+        let (name, (sender, chosen)) = (self.name.clone()?, mpsc::channel());
+        let choose = move || contain(|| _ = sender.send(name()));
+        if context::with(|context| context.is_monitor.get()) {
+            // The function is user code, so it gets a thread of its own and a deadline.
+            std::thread::Builder::new().spawn(choose).ok()?;
+        } else {
+            choose();
         }
-        let (on_start, on_stop) = (self.on_start.clone(), self.on_stop.clone());
-        builder.spawn(move || {
-            let _entered = scheduler.as_ref().map(Scheduler::enter);
-            on_start.inspect(|hook| contain(|| hook()));
-            body();
-            on_stop.inspect(|hook| contain(|| hook()));
-        })
+        chosen
+            .recv_timeout(Duration::from_nanos(16 * LAZY_TICK))
+            .ok()
+    }
+
+    /// Runs `body` between the start hook and the stop hook.
+    pub fn with_hooks(&self, body: impl FnOnce()) {
+        self.on_start.as_ref().inspect(|hook| contain(|| hook()));
+        body();
+        self.on_stop.as_ref().inspect(|hook| contain(|| hook()));
     }
 }
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use tendu_blocking::Offload;
-use tendu_executor::{Config, Flavor, Scheduler, StallHook, ThreadConfig};
+use tendu_diagnostics::{Reporter, StallSettings};
+use tendu_executor::{Config, Flavor, Scheduler, ThreadConfig};
 use tendu_reactor::{ClockMode, Reactor};
 
 #[cfg(feature = "tokio-compat")]
@@ -14,7 +15,6 @@ use super::{Handle, Runtime, RuntimeFlavor, StallReport, workers};
 
 const MAX_BLOCKING_THREADS: usize = 512;
 const MAX_SPARE_THREADS: usize = 256;
-const REPORT_STALLS_AFTER: Duration = Duration::from_millis(100);
 
 /// Builds a [`Runtime`].
 ///
@@ -33,8 +33,7 @@ pub struct Builder {
     workers: Option<usize>,
     max_blocking_threads: usize,
     max_spare_threads: usize,
-    report_stalls_after: Option<Duration>,
-    on_stall: Option<StallHook>,
+    stalls: StallSettings,
     threads: ThreadConfig,
     start_paused: bool,
 }
@@ -60,8 +59,7 @@ impl Builder {
             workers: None,
             max_blocking_threads: MAX_BLOCKING_THREADS,
             max_spare_threads: MAX_SPARE_THREADS,
-            report_stalls_after: None,
-            on_stall: None,
+            stalls: StallSettings::default(),
             threads: ThreadConfig::default(),
             start_paused: false,
         }
@@ -127,7 +125,7 @@ impl Builder {
     ///
     /// Hand-over does not wait for this. Polls of under a millisecond may go unseen.
     pub fn report_stalls_after(&mut self, duration: Duration) -> &mut Self {
-        self.report_stalls_after = Some(duration);
+        self.stalls.threshold = Some(duration);
         self
     }
 
@@ -138,7 +136,7 @@ impl Builder {
     where
         F: Fn(&StallReport) + Send + Sync + 'static,
     {
-        self.on_stall = Some(Arc::new(f));
+        self.stalls.hook = Some(Arc::new(f));
         self
     }
 
@@ -202,18 +200,15 @@ impl Builder {
     /// `TENDU_WORKERS` has a bad value, a multi-thread runtime was to start paused, or the OS
     /// refused a thread or a descriptor. Nothing is left running.
     pub fn build(&mut self) -> io::Result<Runtime> {
-        let offload = Offload::new(self.max_blocking_threads, self.threads.clone());
-        let report_after = self.report_stalls_after.unwrap_or(REPORT_STALLS_AFTER);
-        let (flavor, seats, clock, watched) = match self.flavor {
+        let (offload, jobs_out) = Offload::attach(self.max_blocking_threads, self.threads.clone());
+        let stalls = self.stalls.clone().or_env()?;
+        let (flavor, seats, clock) = match self.flavor {
             RuntimeFlavor::CurrentThread => {
-                let pool = offload.clone();
-                let jobs_out = Box::new(move || pool.jobs_out());
                 let clock = ClockMode::Pausable {
                     start_paused: self.start_paused,
-                    jobs_out,
+                    jobs_out: Box::new(jobs_out),
                 };
-                let watched = self.report_stalls_after.is_some() || self.on_stall.is_some();
-                (Flavor::CurrentThread, 1, clock, watched)
+                (Flavor::CurrentThread, 1, clock)
             }
             RuntimeFlavor::MultiThread if self.start_paused => {
                 let message = "`start_paused` needs a runtime from `Builder::new_current_thread`";
@@ -221,27 +216,29 @@ impl Builder {
             }
             RuntimeFlavor::MultiThread => {
                 let workers = self.workers.map_or_else(workers::default_count, Ok)?;
-                (Flavor::MultiThread(workers), workers, ClockMode::Real, true)
+                (Flavor::MultiThread(workers), workers, ClockMode::Real)
             }
         };
         #[cfg(feature = "tokio-compat")]
         let companion = Companion::start(seats, self.max_blocking_threads, &self.threads)
             .map_err(|cause| refused(cause, seats))?;
-        let started = Reactor::new(seats, clock).and_then(|reactor| {
-            Scheduler::start(Config {
-                flavor,
-                driver: Box::new(reactor),
-                extension: Box::new(offload),
-                threads: self.threads.clone(),
-                max_spares: self.max_spare_threads,
-                report_after: watched.then_some(report_after),
-                on_stall: self.on_stall.clone(),
-                #[cfg(feature = "tokio-compat")]
-                on_enter: companion.enter_hook(),
-                #[cfg(not(feature = "tokio-compat"))]
-                on_enter: None,
-            })
-        });
+        let started = Reactor::new(seats, clock)
+            .map(Arc::new)
+            .and_then(|reactor| {
+                Scheduler::start(Config {
+                    flavor,
+                    driver: reactor.clone(),
+                    attachments: offload.into_iter().chain([reactor.attach()]).collect(),
+                    threads: self.threads.clone(),
+                    max_spares: self.max_spare_threads,
+                    watch_current_thread: stalls.is_requested(),
+                    reporter: Reporter::new(stalls),
+                    #[cfg(feature = "tokio-compat")]
+                    on_enter: companion.enter_hook(),
+                    #[cfg(not(feature = "tokio-compat"))]
+                    on_enter: None,
+                })
+            });
         let scheduler = match started {
             Ok(scheduler) => scheduler,
             Err(cause) => {
@@ -253,7 +250,7 @@ impl Builder {
         #[cfg(feature = "tokio-compat")]
         companion.pair_with(&scheduler);
         Ok(Runtime {
-            handle: Handle(scheduler),
+            handle: Handle(Offload::of(&scheduler).expect("it has just been attached")),
             patience: None,
             #[cfg(feature = "tokio-compat")]
             companion: Some(companion),

@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, OnceLock};
 
+use tendu_blocking::Offload;
 use tendu_executor::Scheduler;
 
 use super::Runtime;
@@ -28,10 +29,16 @@ pub(crate) fn default_scheduler() -> &'static Scheduler {
     default_runtime().handle().scheduler()
 }
 
-/// Gives `f` the current scheduler, or else the default one. `f` must not enter another runtime.
+/// The blocking pool of the current runtime, or else of the default one.
+#[inline]
+pub(crate) fn offload() -> Offload {
+    Offload::current().unwrap_or_else(|| default_runtime().handle().offload().clone())
+}
+
+/// Gives `f` the current scheduler, or else the default one.
 #[inline]
 pub(crate) fn with_scheduler<R>(f: impl FnOnce(&Scheduler) -> R) -> R {
-    tendu_executor::with_current(|current, _| f(current.unwrap_or_else(|| default_scheduler())))
+    f(&Scheduler::current().unwrap_or_else(|| default_scheduler().clone()))
 }
 
 /// Runs a future on this thread until it is ready, in the default runtime.

@@ -17,7 +17,7 @@ use crate::task::{JoinHandle, boxed_if_large};
 /// It does not keep the runtime running. Whatever is spawned through it after shutdown is
 /// cancelled, which the `JoinHandle` reports.
 #[derive(Clone, Debug)]
-pub struct Handle(pub(super) Scheduler);
+pub struct Handle(pub(super) Offload);
 
 impl Handle {
     /// The runtime that is current on this thread.
@@ -39,14 +39,14 @@ impl Handle {
     ///
     /// Outside any runtime.
     pub fn try_current() -> Result<Self, TryCurrentError> {
-        Scheduler::current().map(Self).ok_or(TryCurrentError(()))
+        Offload::current().map(Self).ok_or(TryCurrentError(()))
     }
 
     /// Makes this runtime the one that `spawn`, timers and sockets on this thread use, until the
     /// guard is dropped.
     pub fn enter(&self) -> EnterGuard<'_> {
         EnterGuard {
-            _guard: self.0.enter(),
+            _guard: self.scheduler().enter(),
             _handle: PhantomData,
         }
     }
@@ -58,7 +58,7 @@ impl Handle {
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
-        boxed_if_large!(Box::pin, F, |future| self.0.spawn(
+        boxed_if_large!(Box::pin, F, |future| self.scheduler().spawn(
             future,
             None,
             Location::caller()
@@ -74,7 +74,7 @@ impl Handle {
         R: Send + 'static,
     {
         boxed_if_large!(Box::new, F, |func| {
-            tendu_blocking::spawn(&self.0, func, Location::caller())
+            self.0.spawn(func, Location::caller())
         })
     }
 
@@ -90,12 +90,14 @@ impl Handle {
     /// thread.
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
-        boxed_if_large!(Box::pin, F, |future| self.0.block_on(pin!(future)))
+        boxed_if_large!(Box::pin, F, |future| self
+            .scheduler()
+            .block_on(pin!(future)))
     }
 
     /// Which threads run this runtime's tasks.
     pub fn runtime_flavor(&self) -> RuntimeFlavor {
-        if self.0.is_current_thread() {
+        if self.scheduler().is_current_thread() {
             RuntimeFlavor::CurrentThread
         } else {
             RuntimeFlavor::MultiThread
@@ -105,7 +107,7 @@ impl Handle {
     /// A snapshot of this runtime's counters.
     pub fn metrics(&self) -> RuntimeMetrics {
         RuntimeMetrics {
-            scheduler: self.0.metrics(),
+            scheduler: self.scheduler().metrics(),
             blocking: self.offload().metrics(),
         }
     }
@@ -118,17 +120,15 @@ impl Handle {
     /// # Ok::<(), std::io::Error>(())
     /// ```
     pub fn dump(&self) -> Dump {
-        self.0.dump()
+        self.scheduler().dump()
     }
 
     pub(crate) fn scheduler(&self) -> &Scheduler {
-        &self.0
+        self.0.scheduler()
     }
 
     pub(super) fn offload(&self) -> &Offload {
-        self.0
-            .extension()
-            .expect("the builder gives every scheduler its pool")
+        &self.0
     }
 }
 
@@ -141,7 +141,7 @@ impl Spawn for Handle {
     }
 
     fn status(&self) -> Result<(), SpawnError> {
-        if self.0.is_closed() {
+        if self.scheduler().is_closed() {
             Err(SpawnError::shutdown())
         } else {
             Ok(())

@@ -25,7 +25,7 @@ pub use tendu_executor::{Dump, SchedulerMetrics, StallKind, StallReport, TaskInf
 
 pub use self::builder::Builder;
 pub use self::default::block_on;
-pub(crate) use self::default::{default_scheduler, with_scheduler};
+pub(crate) use self::default::{default_scheduler, offload, with_scheduler};
 pub use self::handle::{EnterGuard, Handle, RuntimeFlavor, TryCurrentError};
 pub use self::metrics::RuntimeMetrics;
 use crate::task::{JoinHandle, boxed_if_large};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tendu_executor::Scheduler;
 
 use super::JoinHandle;
-use crate::runtime::{Handle, default_scheduler, with_scheduler};
+use crate::runtime::{Handle, default_scheduler, offload};
 
 /// Evaluates the body with `$value` as it is, or boxed if its type is large.
 ///
@@ -94,9 +94,7 @@ where
     R: Send + 'static,
 {
     let location = Location::caller();
-    boxed_if_large!(Box::new, F, |f| {
-        with_scheduler(|scheduler| tendu_blocking::spawn(scheduler, f, location))
-    })
+    boxed_if_large!(Box::new, F, |f| offload().spawn(f, location))
 }
 
 /// As [`spawn_blocking`], for a call of Tendu's own that shutdown must not wait for.
@@ -105,7 +103,7 @@ where
     F: FnOnce() -> R + Send + 'static,
     R: Send + 'static,
 {
-    with_scheduler(|scheduler| tendu_blocking::spawn_abandonable(scheduler, f))
+    offload().spawn_abandonable(f)
 }
 
 /// Starts a task with a name, which stall reports and the dump show.

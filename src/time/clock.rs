@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tendu_executor::{Scheduler, yield_now};
+use tendu_executor::yield_now;
 use tendu_reactor::{ClockError, Reactor};
 
 /// Stops the current runtime's clock.
@@ -97,6 +97,5 @@ fn change_clock(name: &str, change: fn(&Reactor) -> Result<(), ClockError>) {
 fn try_change_clock(
     change: impl FnOnce(&Reactor) -> Result<(), ClockError>,
 ) -> Result<(), ClockError> {
-    let scheduler = Scheduler::current().ok_or(ClockError::NotPausable)?;
-    change(scheduler.driver().ok_or(ClockError::NotPausable)?)
+    change(&*Reactor::current().ok_or(ClockError::NotPausable)?)
 }

@@ -15,7 +15,7 @@ use tendu_reactor::Timer;
 pub(crate) fn sleep(duration: Duration) -> impl Future<Output = ()> + Unpin {
     let (mut timer, mut outside) = (Timer::after(duration), None);
     poll_fn(move |cx| {
-        if with_current(|runtime, _| runtime.is_some()) {
+        if with_current(|runtime| runtime.is_some()) {
             return timer.poll(cx, || unreachable!("a runtime is current"));
         }
         let left = || Instant::from(timer.deadline()).saturating_duration_since(Instant::now());

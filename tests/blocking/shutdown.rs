@@ -175,10 +175,10 @@ fn an_abandoned_job_is_left_behind_and_does_not_hold_up_the_queue() {
         let mut builder = Builder::new_current_thread();
         let runtime = builder.max_blocking_threads(1).build().unwrap();
         let ((brake, hold), log) = (Brake::new(), Log::new());
-        let scheduler = runtime.block_on(async { tendu_executor::Scheduler::current().unwrap() });
-        let stuck = tendu_blocking::spawn_abandonable(&scheduler, hold);
+        let offload = runtime.block_on(async { tendu_blocking::Offload::current().unwrap() });
+        let stuck = offload.spawn_abandonable(hold);
         brake.wait_for_start();
-        let unstarted = tendu_blocking::spawn_abandonable(&scheduler, || ());
+        let unstarted = offload.spawn_abandonable(|| ());
         let job = log.job("accepted");
         runtime.spawn_blocking(move || job(&mut ()));
         drop(runtime);

@@ -40,7 +40,7 @@ fn threads_stay_within_the_cap_and_all_other_work_gets_done() {
 #[test]
 fn with_every_thread_held_the_timers_and_sockets_that_they_wait_for_still_fire() {
     watchdog(|| {
-        let runtime = pool(WORKERS).max_spare_threads(CAP).build().unwrap();
+        let runtime = pool(WORKERS).max_spare_threads(0).build().unwrap();
         let gate = Gate::new();
         let (peers, tasks): (Vec<_>, Vec<_>) = (0..TASKS)
             .map(|_| {
@@ -55,7 +55,7 @@ fn with_every_thread_held_the_timers_and_sockets_that_they_wait_for_still_fire()
                 (peer, task)
             })
             .unzip();
-        gate.arrivals.reach(WORKERS + CAP);
+        gate.arrivals.reach(WORKERS);
         peers
             .iter()
             .for_each(|mut peer| peer.write_all(b"!").unwrap());
@@ -75,12 +75,12 @@ alone! {
                 stall.await;
             });
         }
-        gate.arrivals.reach(WORKERS + CAP);
+        gate.arrivals.reach(CAP);
         runtime.shutdown_background();
-        dropped.reach(TASKS - WORKERS - CAP);
+        dropped.reach(TASKS - CAP);
         let arrivals = gate.arrivals.clone();
         drop(gate);
         eventually("every thread has left", || thread_count() == others);
-        assert_eq!((arrivals.get(), dropped.get()), (WORKERS + CAP, TASKS));
+        assert_eq!((arrivals.get(), dropped.get()), (CAP, TASKS));
     }
 }

@@ -153,15 +153,15 @@ mod refused_threads {
         let output = isolated(name, || {
             let runtime = pool(1).thread_stack_size(LARGE_STACK).build().unwrap();
             allow_stacks(Some(0));
-            // The monitor serves the timers of a seat that no thread can take.
+            // With no thread to be had, the monitor serves the timers of a vacant seat.
             block(runtime.spawn(async { block(sleep(10 * MOMENT)) })).unwrap();
             block(runtime.spawn(async { block_in_place(|| block(sleep(MOMENT))) })).unwrap();
 
-            let gate = Gate::new();
+            let (gate, hand_overs) = (Gate::new(), runtime.metrics().hand_over_count());
             gate.stall_on(&runtime, Blocked, 2);
             gate.arrivals.reach(1);
             eventually("a hand-over", || {
-                runtime.metrics().num_stalled_threads() == 1
+                runtime.metrics().hand_over_count() > hand_overs
             });
             allow_stacks(None);
             gate.arrivals.reach(2);

@@ -185,10 +185,11 @@ fn the_pool_returns_to_its_size_and_keeps_its_spares_for_the_next_stall() {
             .unwrap();
         for _ in 0..3 {
             let gate = Gate::new();
-            let tasks = gate.stall_on(&runtime, Blocked, 8);
-            gate.arrivals.reach(8);
+            let tasks = gate.stall_on(&runtime, Blocked, 6);
+            gate.arrivals.reach(6);
             drop(gate);
             block(join_all(tasks));
+            eventually("every seat has a thread", || starts.get() >= 8);
             wait_for(&runtime, "the stalls end", |it| {
                 it.num_stalled_threads() == 0
             });
@@ -198,14 +199,15 @@ fn the_pool_returns_to_its_size_and_keeps_its_spares_for_the_next_stall() {
             );
         }
 
-        // Each further thread that runs tasks takes a hand-over.
+        // Each further thread that runs tasks takes a hand-over or a poll in the slow lane.
         let (before, threads) = (runtime.metrics(), Arc::new(Mutex::new(HashSet::new())));
         block(join_all((0..2000).map(|_| {
             let threads = threads.clone();
             runtime.spawn(async move { threads.lock().unwrap().insert(thread::current().id()) })
         })));
-        let hand_overs = runtime.metrics().hand_over_count() - before.hand_over_count();
-        assert!(threads.lock().unwrap().len() <= 2 + hand_overs as usize);
+        let moves = |it: RuntimeMetrics| it.hand_over_count() + it.slow_lane_poll_count();
+        let moves = moves(runtime.metrics()) - moves(before);
+        assert!(threads.lock().unwrap().len() <= 2 + moves as usize);
     });
 }
 
@@ -232,27 +234,30 @@ fn spares_leave_after_the_keep_alive() {
 }
 
 #[test]
-fn at_the_cap_tasks_wait_and_that_is_said_once() {
+fn at_the_cap_blockers_wait_the_seats_stay_free_and_that_is_said_once() {
     let output = isolated(
-        "hand_over::at_the_cap_tasks_wait_and_that_is_said_once",
+        "hand_over::at_the_cap_blockers_wait_the_seats_stay_free_and_that_is_said_once",
         || {
             let runtime = pool(2).max_spare_threads(3).build().unwrap();
             let (first, rest) = (Gate::new(), Gate::new());
             let mut tasks = first.stall_on(&runtime, Blocked, 1);
             wait_for(&runtime, "a hand-over", |it| it.num_stalled_threads() == 1);
             tasks.extend(rest.stall_on(&runtime, Blocked, 20));
-            wait_for(&runtime, "five reports", |it| it.stall_count() == 5);
+            wait_for(&runtime, "three reports", |it| it.stall_count() == 3);
             assert_eq!(
                 (rest.arrivals.get(), runtime.metrics().num_spare_threads()),
-                (4, 3)
+                (2, 3)
             );
+
+            assert_eq!(runtime.metrics().slow_lane_queue_depth(), 18);
+            block(runtime.spawn(async { sleep(MOMENT).await })).unwrap();
 
             // The thread that comes back makes room for one more.
             drop(first);
-            wait_for(&runtime, "a sixth report", |it| it.stall_count() == 6);
+            wait_for(&runtime, "a fourth report", |it| it.stall_count() == 4);
             assert_eq!(
                 (rest.arrivals.get(), runtime.metrics().num_spare_threads()),
-                (5, 3)
+                (3, 3)
             );
             drop(rest);
             block(join_all(tasks));

@@ -89,7 +89,9 @@ fn the_counts_of_a_spare_stay_when_it_leaves() {
         });
         let metrics = runtime.metrics();
         assert_eq!((metrics.poll_count(), metrics.num_alive_tasks()), (3, 0));
-        assert!(metrics.hand_over_count() >= 3);
+        // The first task loses its seat, and the others from its line go to the slow lane.
+        assert!(metrics.hand_over_count() >= 1);
+        assert_eq!(metrics.slow_lane_poll_count(), 2);
     });
 }
 

@@ -12,7 +12,7 @@ use super::Pool;
 use super::gate::Gate;
 use super::resource::{Factory, HealthCheck};
 use super::shared::Shared;
-use crate::crew::Crew;
+use crate::job_queue::JobQueue;
 
 /// Enough to keep a database busy, and few enough that several processes stay under a server's
 /// usual limit of 100 connections.
@@ -127,13 +127,14 @@ impl<R: 'static> Builder<R> {
     {
         let name = Arc::<str>::from(self.name);
         self.config.keep_alive = self.keep_alive.unwrap_or(Duration::MAX);
-        let crew = Crew::new(Some(name.clone()), self.threads, self.config);
+        let jobs = JobQueue::new(&name, &name, self.threads, self.config);
         let make = Box::new(move || factory().map_err(Into::into));
-        Pool::new(Shared {
+        Pool::new(Arc::new_cyclic(|me| Shared {
+            me: me.clone(),
             name,
-            gate: Gate::new(crew, self.threads, self.queue_capacity),
+            gate: Gate::new(jobs, self.threads, self.queue_capacity),
             factory: Factory::new(make, self.health_check),
-        })
+        }))
     }
 }
 

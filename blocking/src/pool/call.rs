@@ -17,8 +17,8 @@ use tendu_executor::sync::Mutex;
 use tendu_executor::{contain, coop, wake_all};
 
 use super::error::{Cause, PoolError};
-use crate::ledger::Ticket;
 use crate::trace::CallersSpan;
+use crate::tracker::JobToken;
 
 pub(crate) type Site = &'static Location<'static>;
 
@@ -32,11 +32,11 @@ pub(crate) enum Ran {
 
 /// The pool's side of a job.
 pub(crate) trait Work<R>: Send + Sync {
-    /// Records in the submitter's ledger whether shutdown waits for the job (never, once it has
+    /// Records in the submitter's tracker whether shutdown waits for the job (never, once it has
     /// been cancelled) and whether it holds the paused clock. It runs no user code.
     fn stand(&self, awaited: bool, active: bool);
-    /// Takes the ticket, to end it after `deliver`.
-    fn claim(&self) -> (Option<Ticket>, Site);
+    /// Takes the token, to end it after `deliver`.
+    fn claim(&self) -> (Option<JobToken>, Site);
     fn is_wanted(&self) -> bool;
     fn run(&self, resource: &mut R, pool: &Arc<str>) -> Ran;
     fn fail(&self, error: PoolError);
@@ -56,7 +56,7 @@ struct State<F, T> {
     delivered: bool,
     caller_left: bool,
     waker: Option<Waker>,
-    ticket: Option<Ticket>,
+    token: Option<JobToken>,
     site: Site,
 }
 
@@ -78,7 +78,7 @@ where
         delivered: false,
         caller_left: false,
         waker: None,
-        ticket: Ticket::current(),
+        token: JobToken::current(),
         site,
     })));
     (call.clone(), Job(Some(call)))
@@ -105,14 +105,14 @@ where
 {
     fn stand(&self, awaited: bool, active: bool) {
         let state = &mut *self.0.lock();
-        if let Some(ticket) = &mut state.ticket {
-            ticket.set(awaited && matches!(state.stage, Stage::Queued(..)), active);
+        if let Some(token) = &mut state.token {
+            token.set(awaited && matches!(state.stage, Stage::Queued(..)), active);
         }
     }
 
-    fn claim(&self) -> (Option<Ticket>, Site) {
+    fn claim(&self) -> (Option<JobToken>, Site) {
         let mut state = self.0.lock();
-        (state.ticket.take(), state.site)
+        (state.token.take(), state.site)
     }
 
     fn is_wanted(&self) -> bool {
@@ -171,8 +171,8 @@ impl<F: Send, T: Send> Reply<T> for Call<F, T> {
         };
         // A cancelled job keeps its place until a thread skips it, and those behind it depend on
         // that, so it goes on holding the clock.
-        if let Some(ticket) = state.ticket.as_mut().filter(|_| cancel) {
-            ticket.set(false, ticket.is_active());
+        if let Some(token) = state.token.as_mut().filter(|_| cancel) {
+            token.set(false, token.is_active());
         }
         drop(state);
     }

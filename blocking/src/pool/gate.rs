@@ -6,13 +6,13 @@
 //! |---|---|---|---|
 //! | `waiting` | The pool is full, so it is not accepted yet | no | no |
 //! | `parked` | Every thread is leased, or will be by the jobs ahead | yes | no |
-//! | the crew's queue | A thread will get to it with no help from any task | yes | yes |
+//! | the job queue | A thread will get to it with no help from any task | yes | yes |
 //!
 //! Whoever frees a place moves the next job along under the same lock. So a place is never promised
 //! to a caller who may not poll again, a line is only occupied while its reason holds, and a waiting
 //! caller is woken once, for its result.
 //!
-//! The gate's lock is taken before a job's or the roster's, never after.
+//! The gate's lock is taken before a job's or the thread pool's, never after.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
@@ -24,7 +24,7 @@ use tendu_executor::sync::Mutex;
 
 use super::call::Work;
 use super::lease::Inbox;
-use crate::crew::Crew;
+use crate::job_queue::JobQueue;
 use crate::metrics::PoolMetrics;
 
 /// A job, or a request for a lease, on its way to a thread.
@@ -45,7 +45,7 @@ pub(crate) enum Admission<R> {
 }
 
 pub(crate) struct Gate<R> {
-    pub(crate) crew: Crew<Entry<R>>,
+    pub(crate) jobs: JobQueue<Entry<R>>,
     threads: usize,
     /// A place for each thread, and the queue's capacity.
     places: usize,
@@ -55,7 +55,7 @@ pub(crate) struct Gate<R> {
 struct State<R> {
     /// Jobs and leases that have a place: parked, queued or running.
     accepted: usize,
-    /// Leases that hold a thread or are in the crew's queue.
+    /// Leases that hold a thread or are in the job queue.
     leases: usize,
     closed: bool,
     parked: VecDeque<Entry<R>>,
@@ -66,9 +66,9 @@ struct State<R> {
 }
 
 impl<R> Gate<R> {
-    pub(crate) fn new(crew: Crew<Entry<R>>, threads: usize, queue_capacity: usize) -> Self {
+    pub(crate) fn new(jobs: JobQueue<Entry<R>>, threads: usize, queue_capacity: usize) -> Self {
         Self {
-            crew,
+            jobs,
             threads,
             places: threads.saturating_add(queue_capacity),
             state: CachePadded::new(Mutex::new(State {
@@ -83,7 +83,7 @@ impl<R> Gate<R> {
         }
     }
 
-    /// After `Accepted`, the crew must be staffed.
+    /// After `Accepted`, the threads must be notified.
     pub(crate) fn admit(&self, entry: Entry<R>, wait: bool) -> Admission<R> {
         let state = &mut *self.state.lock();
         if state.closed {
@@ -113,7 +113,7 @@ impl<R> Gate<R> {
     fn dispatch(&self, state: &mut State<R>, entry: Entry<R>) {
         state.leases += usize::from(entry.lease.is_some());
         entry.work.stand(true, true);
-        self.crew.push(entry);
+        self.jobs.queue.push(entry);
     }
 
     /// Takes a caller out of the waiting line, if it is still there.
@@ -121,7 +121,7 @@ impl<R> Gate<R> {
         self.state.lock().waiting.remove(&turn)
     }
 
-    /// Frees the place of a job or a lease. The crew must be staffed afterwards, unless this is one
+    /// Frees the place of a job or a lease. The threads must be notified afterwards, unless this is one
     /// of its threads and about to look for a job.
     pub(crate) fn finish(&self, was_lease: bool) {
         let state = &mut *self.state.lock();
@@ -151,14 +151,14 @@ impl<R> Gate<R> {
         state.closed = true;
         closer.stand(state.leases == 0, state.leases == 0);
         state.closers.push(closer);
-        self.crew.close();
+        self.jobs.pool.close();
         mem::take(&mut state.waiting).into_values()
     }
 
     /// Takes the closers, if the pool has drained.
     pub(crate) fn drained(&self) -> Vec<Arc<dyn Work<R>>> {
         let state = &mut *self.state.lock();
-        match state.closed && state.accepted == 0 && !self.crew.has_threads() {
+        match state.closed && state.accepted == 0 && self.jobs.pool.thread_counts().0 == 0 {
             true => mem::take(&mut state.closers),
             false => Vec::new(),
         }
@@ -169,7 +169,7 @@ impl<R> Gate<R> {
     }
 
     pub(crate) fn metrics(&self) -> PoolMetrics {
-        let mut metrics = self.crew.metrics();
+        let mut metrics = self.jobs.metrics();
         let state = self.state.lock();
         metrics.queue_depth += state.parked.len();
         metrics.waiting_callers = state.waiting.len();

@@ -12,14 +12,15 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 
+use tendu_executor::Spinner;
+use tendu_executor::thread_pool::Service;
+
 use super::call::{self, Site, Work};
 use super::error::{Cause, PoolError};
 use super::resource::Slot;
 use super::shared::Shared;
 use crate::context::Context;
-use crate::crew::Service;
-use crate::ledger::Ticket;
-use crate::roster::Idle;
+use crate::tracker::JobToken;
 
 pub(crate) type Inbox<R> = Receiver<Message<R>>;
 
@@ -27,7 +28,7 @@ pub(crate) enum Message<R> {
     Run(Arc<dyn Work<R>>),
     Keep,
     /// Dropping a resource, which may roll a transaction back, is a job that shutdown waits for.
-    Discard(Option<Ticket>, Site),
+    Discard(Option<JobToken>, Site),
 }
 
 /// The pool thread's side of a lease.
@@ -37,6 +38,7 @@ pub(crate) fn serve<R>(
     slot: &mut Slot<'_, R>,
     context: &mut Context,
 ) {
+    let mut spinner = Spinner::default();
     loop {
         let mut message = None;
         let mut ready = || {
@@ -44,24 +46,25 @@ pub(crate) fn serve<R>(
             message.is_some()
         };
         if !ready() {
-            context.spin(ready);
+            spinner.spin(ready);
         }
         if message.is_none() {
-            context.sleep(|| {
-                message = inbox.recv().ok();
-                true
-            });
+            context.exit();
+            message = inbox.recv().ok();
         }
         match message.expect("a hold sends its end before it disconnects") {
             Message::Run(work) => {
-                let (ticket, site) = work.claim();
-                context.run(ticket, site, || {
+                let (token, site) = work.claim();
+                context.run(token, site, || {
                     pool.run_on(slot, &*work);
                     work.deliver();
                 });
             }
             Message::Keep => return,
-            Message::Discard(ticket, site) => return context.run(ticket, site, || slot.discard()),
+            Message::Discard(token, site) => {
+                context.run(token, site, || slot.discard());
+                return;
+            }
         }
     }
 }
@@ -89,11 +92,11 @@ impl<R> Drop for Hold<R> {
         self.send(if self.keep_resource {
             Message::Keep
         } else {
-            let mut ticket = Ticket::current();
-            ticket.iter_mut().for_each(|ticket| ticket.set(true, true));
-            Message::Discard(ticket, self.site)
+            let mut token = JobToken::current();
+            token.iter_mut().for_each(|token| token.set(true, true));
+            Message::Discard(token, self.site)
         });
-        self.pool.staff(None);
+        self.pool.notify();
     }
 }
 

@@ -63,10 +63,8 @@ impl<R: 'static> Pool<R> {
         Builder::new()
     }
 
-    fn new(shared: Shared<R>) -> Self {
-        Self(Arc::new(CloseOnDrop {
-            shared: Arc::new(shared),
-        }))
+    fn new(shared: Arc<Shared<R>>) -> Self {
+        Self(Arc::new(CloseOnDrop { shared }))
     }
 
     /// Runs `f` on one of the pool's threads, with that thread's resource. If the pool is full it

@@ -145,7 +145,7 @@ impl<'a, R> Slot<'a, R> {
             self.factory.back_off(submitted)?;
             if wanted() {
                 self.held = Some((self.factory.attempt()?, Instant::now()));
-                self.made_in = with_current(|scheduler, _| scheduler?.enter_hook());
+                self.made_in = with_current(|scheduler| scheduler?.enter_hook());
                 self.factory.live.fetch_add(1, Ordering::Relaxed);
             }
         }

@@ -5,8 +5,11 @@
 
 use std::io;
 use std::panic::Location;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Instant;
+
+use tendu_executor::Scheduler;
+use tendu_executor::thread_pool::{PoolThread, Service, ThreadMain, ThreadPool};
 
 use super::call::{self, Job, Ran, Site, Work};
 use super::error::{Cause, PoolError};
@@ -14,7 +17,6 @@ use super::gate::{Admission, Entry, Gate, Turn};
 use super::lease::{self, Inbox};
 use super::resource::{Factory, Slot};
 use crate::context::{self, Context};
-use crate::crew::{Crew, PoolThread, Service};
 use crate::metrics::Outcome;
 use crate::trace;
 
@@ -22,6 +24,7 @@ pub(crate) struct Shared<R> {
     pub(crate) name: Arc<str>,
     pub(crate) gate: Gate<R>,
     pub(crate) factory: Factory<R>,
+    pub(crate) me: Weak<Self>,
 }
 
 /// A caller's place in the waiting line, which it gives up if it goes away.
@@ -41,7 +44,7 @@ impl<R> Shared<R> {
     }
 
     pub(crate) fn count(&self, outcome: Outcome) {
-        self.gate.crew.counters.count(outcome);
+        self.gate.jobs.counters.count(outcome);
     }
 
     fn refusal(&self, cause: Cause) -> PoolError {
@@ -86,7 +89,7 @@ impl<R> Shared<R> {
 
 /// Ends, with an error, a job that never reached a thread.
 fn reject<R>(work: &dyn Work<R>, error: PoolError) {
-    let _ticket = work.claim();
+    let _token = work.claim();
     context::as_job_of_any(|| work.fail(error));
     work.deliver();
 }
@@ -107,7 +110,7 @@ impl<R: 'static> Shared<R> {
         let (work, job) = call::pair(f, site);
         let since = Instant::now();
         match self.gate.admit(Entry { work, lease, since }, wait) {
-            Admission::Accepted => self.staff(None),
+            Admission::Accepted => _ = self.notify(),
             Admission::Waiting(turn) => return Ok((job, Some(turn))),
             Admission::Full(_entry) => return Err(self.refusal(Cause::Full)),
             Admission::Closed(_entry) => return Err(self.refusal(Cause::Closed)),
@@ -137,13 +140,15 @@ impl<R: 'static> Shared<R> {
         &self,
         Entry { work, lease, since }: Entry<R>,
         slot: &mut Slot<'_, R>,
-        thread: &mut PoolThread<Self>,
+        thread: &mut PoolThread,
         context: &mut Context,
     ) {
-        self.gate.crew.counters.waited(since);
-        let (ticket, site) = work.claim();
+        self.gate.jobs.counters.waited(since);
+        let (token, site) = work.claim();
         let mut leased = false;
-        context.run(ticket, site, || {
+        context.run(token, site, || {
+            // A refusal that this thread met on its way here had no runtime to turn to.
+            self.retry_if_refused();
             match slot.prepare(since, || work.is_wanted()) {
                 Ok(()) => leased = self.run_on(slot, &*work) == Ran::Returned && lease.is_some(),
                 Err(error) => {
@@ -154,7 +159,7 @@ impl<R: 'static> Shared<R> {
             // A lease that was granted keeps its place, and frees it itself.
             if !leased {
                 self.gate.finish(lease.is_some());
-                thread.promise_to_look();
+                thread.promise_to_look(self.pool());
             }
             work.deliver();
         });
@@ -164,36 +169,62 @@ impl<R: 'static> Shared<R> {
     }
 }
 
-impl<R: 'static> Service for Shared<R> {
-    type Job = Entry<R>;
-
-    fn crew(&self) -> &Crew<Entry<R>> {
-        &self.gate.crew
-    }
-
-    fn serve(thread: &mut PoolThread<Self>) {
-        let pool = thread.service.clone();
-        let mut context = thread.context();
-        let mut slot = Slot::new(&pool.factory);
+impl<R: 'static> Shared<R> {
+    fn serve(&self, mut thread: PoolThread) {
+        let (mut context, mut slot) = (
+            Context::new(Some(self.name.clone())),
+            Slot::new(&self.factory),
+        );
         loop {
-            while let Some(entry) = thread.next(&mut context) {
-                pool.serve_one(entry, &mut slot, thread, &mut context);
+            while let Some(entry) = thread.next(self, || context.exit()) {
+                self.serve_one(entry, &mut slot, &mut thread, &mut context);
             }
             // While the thread still counts, so that there are never more resources than threads.
             slot.discard();
-            if thread.leave() {
-                return;
+            if thread.leave(self) {
+                return self.settle();
             }
         }
     }
 
-    fn fail(&self, entry: Entry<R>, cause: io::Error) {
-        self.count(Outcome::Failed);
-        self.gate.finish(entry.lease.is_some());
-        reject(&*entry.work, self.error(Cause::Thread(cause)));
+    fn retry_if_refused(&self) {
+        (self.gate.jobs).retry_if_refused(|| Scheduler::current().zip(self.me.upgrade()));
+    }
+}
+
+impl<R: 'static> Service for Shared<R> {
+    type Job = Entry<R>;
+
+    const FAILS_JOBS: bool = true;
+
+    fn pool(&self) -> &ThreadPool {
+        &self.gate.jobs.pool
     }
 
-    fn thread_gone(&self) {
+    fn max_threads(&self) -> usize {
+        self.gate.jobs.max_threads
+    }
+
+    fn has_job(&self) -> bool {
+        !self.gate.jobs.queue.is_empty()
+    }
+
+    fn take_job(&self) -> Option<Entry<R>> {
+        self.gate.jobs.queue.pop()
+    }
+
+    fn thread_main(&self) -> ThreadMain {
+        let pool = self.me.upgrade().expect("the caller has a reference");
+        Box::new(move |thread| pool.serve(thread))
+    }
+
+    fn refused(&self, cause: io::Error, stranded: Vec<Entry<R>>) {
+        self.gate.jobs.refused(&cause, stranded, |entry, cause| {
+            self.count(Outcome::Failed);
+            self.gate.finish(entry.lease.is_some());
+            reject(&*entry.work, self.error(Cause::Thread(cause)));
+        });
+        self.retry_if_refused();
         self.settle();
     }
 }

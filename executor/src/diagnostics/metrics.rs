@@ -1,52 +1,9 @@
-//! A scheduler's counters. Each thread keeps its own, and a snapshot adds them up.
+//! A snapshot of a scheduler's counters.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crossbeam_utils::CachePadded;
-
-use crate::Scheduler;
-use crate::watch::Watch;
-
-/// Tasks that were spawned, or ended, on threads that are not the scheduler's workers.
-#[derive(Default)]
-pub(crate) struct Outside {
-    spawned: AtomicU64,
-    finished: CachePadded<AtomicU64>,
-}
-
-impl Outside {
-    pub(crate) fn count_spawned(&self) {
-        self.spawned.fetch_add(1, Release);
-    }
-
-    pub(crate) fn count_finished(&self) {
-        self.finished.fetch_add(1, Release);
-    }
-}
-
-/// The counters of some threads, added up.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Totals {
-    spawned: u64,
-    finished: u64,
-    polls: u64,
-    steals: u64,
-    parks: u64,
-    busy_nanos: u64,
-}
-
-impl Totals {
-    pub(crate) fn add(&mut self, watch: &Watch) {
-        self.spawned += watch.spawned.get();
-        self.finished += watch.finished.get();
-        self.polls += watch.steps.get().div_ceil(2);
-        self.steals += watch.steals.get();
-        self.parks += watch.parks.get();
-        self.busy_nanos += watch.busy_nanos.get();
-    }
-}
+use crate::current::Scheduler;
 
 /// A snapshot of a scheduler's counters. Counts are since the runtime was built.
 ///
@@ -59,7 +16,9 @@ pub struct SchedulerMetrics {
     spawned_tasks: u64,
     global_queue_depth: usize,
     worker_queue_depths: Vec<usize>,
+    slow_lane_depth: usize,
     polls: u64,
+    slow_lane_polls: u64,
     steals: u64,
     parks: u64,
     busy: Duration,
@@ -71,37 +30,26 @@ impl Scheduler {
     /// Takes a snapshot of the counters.
     pub fn metrics(&self) -> SchedulerMetrics {
         let shared = self.shared();
-        let depth = |seat: &CachePadded<crate::seat::Seat>| {
-            seat.holder()
-                .map_or(0, |it| it.queue.len() + it.private_depth.get() as usize)
-        };
-        let (worker_queue_depths, stalls) = (
-            shared.seats.iter().map(depth).collect(),
-            shared.reporter.stalls(),
-        );
-
-        let roster = shared.crew.roster();
-        let sum = || {
-            let mut totals = roster.departed;
-            roster.watches.iter().for_each(|watch| totals.add(watch));
-            totals.spawned += shared.outside.spawned.load(Acquire);
-            totals.finished += shared.outside.finished.load(Acquire);
-            totals
-        };
-        // Ends are read before starts, so that no task is seen to end without having started.
-        let (finished, totals) = (sum().finished, sum());
+        let (stalls, totals) = (shared.reporter.stall_count(), shared.counters.totals());
         SchedulerMetrics {
-            spare_threads: roster.threads.saturating_sub(shared.seats.len()),
-            stalled_threads: roster.stalled.len(),
-            alive_tasks: (totals.spawned - finished) as usize,
+            spare_threads: (shared.pool.thread_counts().0).saturating_sub(shared.seats.len()),
+            stalled_threads: shared.staffing.stalled(),
+            alive_tasks: totals.alive() as usize,
             spawned_tasks: totals.spawned,
             global_queue_depth: shared.injector.len(),
-            worker_queue_depths,
+            worker_queue_depths: shared.seats.iter().map(|seat| seat.len()).collect(),
+            slow_lane_depth: shared
+                .lane
+                .task_queues()
+                .iter()
+                .map(|it| it.tasks.len())
+                .sum(),
             polls: totals.polls,
+            slow_lane_polls: totals.lane_polls,
             steals: totals.steals,
             parks: totals.parks,
             busy: Duration::from_nanos(totals.busy_nanos),
-            hand_overs: roster.hand_overs,
+            hand_overs: shared.staffing.hand_overs.load(Relaxed) as u64,
             stalls,
         }
     }
@@ -118,7 +66,7 @@ impl SchedulerMetrics {
         self.spare_threads
     }
 
-    /// Threads that a task holds right now, and that a spare has replaced.
+    /// Threads that a task holds right now beyond the workers: in the slow lane, or replaced by a spare.
     pub fn num_stalled_threads(&self) -> usize {
         self.stalled_threads
     }
@@ -141,6 +89,16 @@ impl SchedulerMetrics {
     /// The ready tasks in each worker's queue.
     pub fn worker_queue_depths(&self) -> &[usize] {
         &self.worker_queue_depths
+    }
+
+    /// Ready tasks that wait for a thread of the slow lane.
+    pub fn slow_lane_queue_depth(&self) -> usize {
+        self.slow_lane_depth
+    }
+
+    /// Polls that were made in the slow lane. They are also in [`poll_count`](Self::poll_count).
+    pub fn slow_lane_poll_count(&self) -> u64 {
+        self.slow_lane_polls
     }
 
     /// Polls of tasks.

@@ -1,295 +1,282 @@
 //! The thread that finds polls which do not return.
 //!
-//! At each ring of the [`Alarm`] it looks for workers that are late for their chores. One that has
-//! not moved by the next look is *held*, and then:
+//! At each ring of the alarm it looks at the threads that are active. A worker that is late for its
+//! maintenance loses its seat at once if it is asleep in the kernel, since its core is free, and
+//! after some CPU time if it is computing. Any poll, on a seat or not, is reported when it passes the
+//! threshold. The monitor also moves the slow lane's limits, and leads a pool's shutdown.
 //!
-//! - If it is **blocked**, its core is free, so its seat goes to a spare at once.
-//! - If it is **computing**, a spare has to share a core with it. The seat goes after about a
-//!   millisecond, and ever more reluctantly once there are several such threads per seat, so that a flood
-//!   of long tasks does not become a flood of threads.
-//! - While the seat has not gone, the monitor **serves** it: it turns its driver, and moves its
-//!   queue to the injector for the other seats.
-//!
-//! The monitor follows a poll, seated or not, until it has been reported. It also finishes shutdown.
+//! It runs no user code: no waker, destructor or hook. So nothing that a program does can stop it.
+//! The one exception is when every other thread is held and the OS refuses a new one.
 
-mod alarm;
-mod sighting;
+mod governor;
+mod observation;
 
 use std::collections::HashMap;
+use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
-use std::{io, mem, thread};
 
-use self::alarm::TICK;
-pub(crate) use self::alarm::{Alarm, LAZY_TICK, URGE_FOR};
-use self::sighting::Sighting;
-use crate::scheduler::{MICROSECOND, MILLISECOND, nanos};
-use crate::spin::Backoff;
-use crate::watch::Watch;
-use crate::{Scheduler, StallKind, StallReport, context, shutdown, sys, wake_all};
+use tendu_diagnostics::{Stall, StallKind, notice};
 
-/// A worker is late once this long has passed since its chores, which is several times the aim.
-const LATE: u64 = 100 * MICROSECOND;
+use self::governor::Governor;
+use self::observation::Observation;
+use crate::policy::hand_over::{next_look, patience};
+use crate::policy::record::Class;
+use crate::policy::{LATE, LAZY_TICK, MEMORY, TICK};
+use crate::shared::{Alarm, Shared, WorkerState};
+use crate::shutdown::Drain;
+use crate::sync::thread;
+use crate::thread_pool::Service;
+use crate::time::nanos;
+use crate::{context, diagnostics, sys, task};
 
-/// How soon a late worker is looked at again.
-const SOON: u64 = 60 * MICROSECOND;
-
-/// After a blocked thread is replaced, looks come [`SOON`] for this long. Calls that block tend to
-/// come together, and the spare may run straight into the next.
-const HURRY_FOR: u64 = 500 * MICROSECOND;
-
-/// A program that has stalled is likely to again, so the alarm stays urged for this long.
-const WARY_FOR: u64 = 5_000 * MILLISECOND;
-
-/// How often a thread that has lost its seat is looked at, to report it in time.
-const FOLLOW_EVERY: u64 = 5 * MILLISECOND;
-
-/// The CPU time, counted from when it was first seen, after which a computing poll loses its seat.
-const PATIENCE: u64 = 500 * MICROSECOND;
-
-/// The same while computing polls keep ending by themselves within this time. Sharing the cores
-/// among such polls would only make them all later.
-const PATIENCE_IN_A_FLOOD: u64 = 10 * MILLISECOND;
-
-/// The same for a poll that keeps adding to its queue. Without a seat it would spawn more slowly,
-/// and it is offering those tasks to the other workers anyway.
-const PATIENCE_WITH_SPAWNER: u64 = 20 * MILLISECOND;
-
-/// How many computing threads per seat are replaced with the usual patience.
-const COMPUTING_PER_SEAT: usize = 4;
-
-/// Beyond that, each further one per seat adds this much patience.
-const RELUCTANCE: u64 = 50 * MILLISECOND;
-
-pub(crate) fn start(scheduler: &Scheduler, report_after: Duration) -> io::Result<()> {
-    let monitor = Monitor {
-        scheduler: scheduler.clone(),
-        report_after: nanos(report_after),
-        sightings: HashMap::new(),
-        hurry_until: 0,
-        flood_until: 0,
-        second_looks: Backoff::default(),
-        is_second_look: false,
-        computing: 0,
-        next_look: None,
-    };
-    let thread = thread::Builder::new()
-        .name("tendu-monitor".into())
-        .spawn(|| monitor.run())?;
-    scheduler.shared().shutdown.set_monitor(thread);
+pub(crate) fn start(shared: &Arc<Shared>) -> io::Result<()> {
+    let owned = shared.clone();
+    let builder = thread::Builder::new().name("tendu-monitor".into());
+    let handle = builder.spawn(move || Monitor::new(&owned).run())?;
+    shared.lifetime.lock().monitor = Some(handle);
     Ok(())
 }
 
-struct Monitor {
-    scheduler: Scheduler,
-    report_after: u64,
-    /// By the address of the thread's watch. An entry is dropped by the first look that skips it.
-    sightings: HashMap<usize, Sighting>,
-    hurry_until: u64,
-    flood_until: u64,
-    second_looks: Backoff,
-    is_second_look: bool,
-    /// How many threads without a seat are computing.
-    computing: usize,
+pub(crate) struct Monitor<'a> {
+    shared: &'a Shared,
+    alarm: &'a Alarm,
+    /// The polls that have run for a while, by the key of their thread.
+    polls: HashMap<usize, Observation>,
+    governor: Governor,
+    /// 0 until the first look, as finding out takes longer than starting a runtime.
+    cores: usize,
+    handed_over_at: Option<u64>,
+    retry_at: u64,
     /// How soon the current look wants the next.
-    next_look: Option<u64>,
+    wanted: Option<u64>,
 }
 
-impl Monitor {
-    fn run(mut self) {
-        sys::ask_for_prompt_wake_ups();
-        let scheduler = self.scheduler.clone();
-        let shared = scheduler.shared();
-        let alarm = shared.alarm.as_ref().expect("a monitor has an alarm");
-        // `close` sets its flag and then rings, so a reset that undoes the ring is followed by a
-        // check that sees the flag.
-        while !scheduler.is_closed() {
-            alarm.wait();
-            if !scheduler.is_closed() {
-                context::employed(shared, || self.look());
-                alarm.reset(shared.now(), self.next_look.take(), &shared.idle);
-            }
-        }
-        alarm.close();
-        if !scheduler.is_current_thread() {
-            shutdown::finish(&scheduler, false);
+impl<'a> Monitor<'a> {
+    pub(crate) fn new(shared: &'a Shared) -> Self {
+        Self {
+            shared,
+            alarm: shared.alarm.as_ref().expect("a monitor has an alarm"),
+            polls: HashMap::new(),
+            governor: Governor::default(),
+            cores: 0,
+            handed_over_at: None,
+            retry_at: 0,
+            wanted: None,
         }
     }
 
-    fn look(&mut self) {
-        let scheduler = self.scheduler.clone();
-        let shared = scheduler.shared();
-        let now = shared.now();
-        let mut earlier = mem::take(&mut self.sightings);
-
-        self.computing = 0;
-        let stalled = shared.crew.roster().stalled.clone();
-        for watch in &stalled {
-            shared.inject(watch.take_queue());
-            self.follow(watch, earlier.remove(&key(watch)), now);
-        }
-        for seat in 0..shared.seats.len() {
-            let Some(watch) = shared.seats[seat].holder() else {
-                continue;
-            };
-            let late = now.saturating_sub(watch.checked_at.get()) > LATE || now < self.hurry_until;
-            if watch.status.is_busy() && late {
-                self.inspect(seat, &watch, earlier.remove(&key(&watch)), now);
-            } else if watch.status.is_unseated()
-                && let Err(error) = shared.crew.staff(&scheduler)
-            {
-                shared
-                    .reporter
-                    .notice(&scheduler, format!("cannot start a spare thread: {error}"));
-                self.serve(seat, &watch, true);
+    fn run(mut self) {
+        let shared = self.shared;
+        context::with(|context| context.is_monitor.set(true));
+        let mut drain = None;
+        loop {
+            let threads = self.alarm.wait();
+            if shared.is_closed() {
+                if shared.current_thread.is_some() {
+                    return self.alarm.close();
+                }
+                if drain.get_or_insert_with(|| Drain::start(shared)).step() {
+                    return;
+                }
                 self.look_within(TICK);
             }
-        }
-        earlier.values().for_each(|ended| self.note_end(ended, now));
-        self.plan_second_look(now);
-    }
-
-    /// Looks again soon at newly late workers, unless those keep turning out not to be blocked.
-    fn plan_second_look(&mut self, now: u64) {
-        let hurry = now < self.hurry_until;
-        if mem::take(&mut self.is_second_look) {
-            self.second_looks.record(hurry);
-        } else if !hurry && self.sightings.values().any(|sighting| sighting.age == 0) {
-            self.is_second_look = self.second_looks.due();
-        }
-        if hurry || self.is_second_look {
-            self.look_within(SOON);
+            self.look(&threads);
         }
     }
 
-    fn note_end(&mut self, poll: &Sighting, now: u64) {
-        if poll.kind() == StallKind::Computing
-            && (PATIENCE..PATIENCE_IN_A_FLOOD).contains(&poll.computed)
+    fn look(&mut self, threads: &[Arc<WorkerState>]) {
+        let (shared, now) = (self.shared, self.shared.now());
+        let active = || threads.iter().filter(|thread| thread.active.load(Relaxed));
+        active().for_each(|thread| self.inspect(thread, now));
+        self.polls.retain(|_, poll| poll.is_recent(now));
+        if shared.current_thread.is_none() {
+            self.staff(now);
+        }
+        if !shared.retries.is_empty() {
+            if now >= self.retry_at {
+                self.retry_at = now + LAZY_TICK;
+                shared.retry();
+            }
+            self.look_within(LAZY_TICK);
+        }
+        if let Some(since) = self
+            .handed_over_at
+            .map(|at| now - at)
+            .filter(|&it| it < TICK)
         {
-            self.flood_until = now + 2 * PATIENCE_IN_A_FLOOD;
+            self.look_within(next_look(since, TICK));
         }
+        let polls = &self.polls;
+        self.alarm
+            .reset(shared.now(), self.wanted.take(), |thread| {
+                // A thread without a seat has the alarm watch it again before its next poll.
+                let is_settled = |poll: &Observation| {
+                    poll.reported && poll.is_running() && !is_seated(shared, thread)
+                };
+                thread.active.load(Relaxed) && !polls.get(&thread.key()).is_some_and(is_settled)
+            });
     }
 
-    /// Looks at a thread that has lost its seat.
-    fn follow(&mut self, watch: &Arc<Watch>, earlier: Option<Sighting>, now: u64) {
-        let interval = (self.report_after / 4).clamp(TICK, FOLLOW_EVERY);
-        let sighting = match earlier {
-            Some(recent) if now - recent.seen_at < interval => recent,
-            earlier => self.observe(watch, earlier, now),
-        };
-        self.computing += usize::from(sighting.kind() == StallKind::Computing);
-        if !sighting.reported {
-            self.look_within(interval);
+    fn cores(&mut self) -> usize {
+        if self.cores == 0 {
+            sys::ask_for_prompt_wake_ups();
+            self.cores = std::thread::available_parallelism().map_or(1, usize::from);
         }
-        self.sightings.insert(key(watch), sighting);
+        self.cores
     }
 
-    /// Looks at a worker that is late.
-    fn inspect(&mut self, seat: usize, watch: &Arc<Watch>, earlier: Option<Sighting>, now: u64) {
-        watch.status.nudge();
-        let mut sighting = self.observe(watch, earlier, now);
-        if sighting.age > 0 && !self.scheduler.is_current_thread() {
-            self.look_within(TICK);
-            let queue_len = watch.queue.len();
-            let spawning = mem::replace(&mut sighting.queue_len, queue_len) < queue_len;
-            let due = sighting.is_blocked || sighting.computed >= self.patience(spawning, now);
-            if !(due && self.replace(watch, &sighting)) {
-                let shared = self.scheduler.shared();
-                let anyone_idle = (shared.idle.awake() as usize) < shared.seats.len();
-                self.serve(seat, watch, due || anyone_idle && !spawning);
-            }
+    /// Looks at an active thread. Unless it is late, that costs one load.
+    fn inspect(&mut self, thread: &Arc<WorkerState>, now: u64) {
+        let (shared, threshold) = (self.shared, nanos(self.shared.reporter.threshold()));
+        let since = now.saturating_sub(thread.checked_at.get());
+        if since < LATE {
+            return;
         }
-        self.sightings.insert(key(watch), sighting);
+        // A poll without a seat delays nobody, and needs only to be reported in time.
+        let can_hand_over = is_seated(shared, thread) && shared.current_thread.is_none();
+        let interval = (threshold / 16).clamp(TICK, LAZY_TICK);
+        let is_fresh = |poll: &Observation| now - poll.seen_at < interval;
+        if !can_hand_over
+            && (since < interval || self.polls.get(&thread.key()).is_some_and(is_fresh))
+        {
+            return;
+        }
+        let mut poll = Observation::new(self.polls.remove(&thread.key()), thread, now);
+        if can_hand_over {
+            self.relieve(&mut poll, now);
+        }
+        if !poll.reported
+            && let Some(kind) = poll.stall(threshold)
+        {
+            poll.reported = true;
+            self.report(&poll, kind);
+        }
+        self.polls.insert(thread.key(), poll);
     }
 
-    /// Brings a thread's sighting up to date, and reports its poll if it is time.
-    fn observe(&mut self, watch: &Watch, earlier: Option<Sighting>, now: u64) -> Sighting {
-        let progress = (watch.steps.get(), watch.checked_at.get());
-        let probe = watch
-            .probe
-            .lock()
-            .expect("set before a thread takes a seat");
-        let mut sighting = match earlier {
-            Some(same) if same.progress == progress => same,
-            earlier => {
-                earlier.as_ref().inspect(|ended| self.note_end(ended, now));
-                return Sighting::new(progress, now, probe, watch.queue.len());
-            }
-        };
-        sighting.update(now, probe);
-        if !sighting.reported && sighting.has_run_for(self.report_after) {
-            sighting.reported = true;
-            if let Some(task) = watch.running(progress.0) {
-                let age = Duration::from_nanos(sighting.age);
-                let report = StallReport::new(&self.scheduler, watch, task, age, sighting.kind());
-                self.scheduler
-                    .shared()
-                    .reporter
-                    .report(&self.scheduler, report);
-            }
-        }
-        sighting
-    }
-
-    /// How much CPU time a poll may take before it loses its seat.
-    fn patience(&self, spawning: bool, now: u64) -> u64 {
-        let rounds = self.computing / self.scheduler.shared().seats.len();
-        let reluctance = (rounds + 1).saturating_sub(COMPUTING_PER_SEAT) as u64 * RELUCTANCE;
-        reluctance
-            + match (spawning, now < self.flood_until) {
-                (true, _) => PATIENCE_WITH_SPAWNER,
-                (_, true) => PATIENCE_IN_A_FLOOD,
-                _ => PATIENCE,
-            }
-    }
-
-    /// Hands a held seat to a spare, and says whether the cap allowed it.
-    fn replace(&mut self, watch: &Arc<Watch>, sighting: &Sighting) -> bool {
-        let scheduler = self.scheduler.clone();
-        let shared = scheduler.shared();
-        if !shared.crew.unseat_stalled(watch, sighting.progress.0) {
-            if shared.crew.max_spares > 0 {
-                shared.reporter.notice(
-                    &scheduler,
-                    format!(
-                        "all {} spare threads are held by stalled tasks, so other tasks now wait. \
-                     Move the blocking calls into `spawn_blocking`, or raise `max_spare_threads`",
-                        shared.crew.max_spares,
-                    ),
-                );
-            }
-            return false;
-        }
-        // A refusal is dealt with at the next look, which finds the seat still vacant.
-        let _ = shared.crew.staff(&scheduler);
-        if sighting.is_blocked {
-            self.hurry_until = shared.now() + HURRY_FOR;
-            shared
-                .alarm
-                .as_ref()
-                .inspect(|alarm| alarm.urge(shared.now(), WARY_FOR));
+    /// Hands the seat of a late worker over, if a poll holds it.
+    fn relieve(&mut self, poll: &mut Observation, now: u64) {
+        let (shared, thread) = (self.shared, poll.thread.clone());
+        shared.seats[thread.seat.load(Relaxed)].nudge();
+        let class = if poll.may_be_asleep() && poll.is_asleep() {
+            Class::Blocking
         } else {
-            self.computing += 1;
+            let computing = self.polls.values().filter(|it| it.lost_seat_computing);
+            let computing = computing.filter(|it| it.is_running()).count();
+            if poll.computed < patience(computing, self.cores()) {
+                return self.look_within(TICK);
+            }
+            Class::Computing
+        };
+        // First, so that the next holder already sends the task's siblings to the slow lane.
+        if let Some(task) = thread.running(poll.steps) {
+            thread.set_finding(poll.steps, class);
+            shared.lane.suspect(task.origin.site());
         }
-        true
+        if poll.is_running() && shared.hand_over(&thread) {
+            poll.lost_seat_computing = class == Class::Computing;
+            self.handed_over_at = Some(now);
+            self.alarm.urge(now, MEMORY);
+            if class == Class::Blocking {
+                shared
+                    .reporter
+                    .offer_sample(|| thread.held_poll(poll.steps));
+            }
+        }
     }
 
-    /// Does for a held seat what its worker cannot.
-    fn serve(&self, seat: usize, watch: &Watch, take_queue: bool) {
-        let shared = self.scheduler.shared();
-        if take_queue {
-            shared.inject(watch.take_queue());
+    fn report(&self, poll: &Observation, kind: StallKind) {
+        let (shared, thread) = (self.shared, &poll.thread);
+        let Some((task, held)) = thread.running(poll.steps).zip(thread.held_poll(poll.steps))
+        else {
+            return;
+        };
+        let class = match kind {
+            StallKind::Blocked => Class::Blocking,
+            StallKind::Computing => Class::Computing,
+        };
+        thread.set_finding(poll.steps, class);
+        let id = task.origin.id().expect("a running task has an id");
+        // A seat that is vacant, or still this thread's, has had no spare.
+        let seat = &shared.seats[thread.seat.load(Relaxed)];
+        let is_stranded = seat.is_vacant() || seat.is_held_by(thread.key());
+        shared.reporter.stall(Stall {
+            poll: held,
+            id,
+            name: diagnostics::name_of_running(shared, thread, id),
+            duration: Duration::from_nanos(poll.age),
+            kind,
+            handed_over: thread.lane().is_some() || !is_stranded,
+        });
+    }
+
+    /// Finds threads for the vacant seats and the slow lane, or makes do with those there are.
+    fn staff(&mut self, now: u64) {
+        let (shared, staffing) = (self.shared, &self.shared.staffing);
+        if self.governor.has_work(shared, now) {
+            let cores = self.cores();
+            let delay = self.governor.adjust(shared, now, cores);
+            self.look_within(delay);
         }
-        let mut wakers = Vec::new();
-        shared.driver.turn(seat, false, &mut wakers);
-        wake_all(wakers);
+        let is_refused = !shared.notify();
+        self.governor.set_refused(shared, now, is_refused);
+        let is_capped = staffing.room() == 0;
+        let vacancies = if shared.is_closed() {
+            0
+        } else {
+            staffing.vacancies.len()
+        };
+        let is_waiting = |class| !shared.lane.queue(class).tasks.is_empty();
+        let has_backlog = vacancies > 0 || Class::ALL.into_iter().any(is_waiting);
+        if is_capped && has_backlog && staffing.max_spares > 0 && !shared.is_closed() {
+            notice(format_args!(
+                "all {} spare threads are held by stalled tasks, so other tasks that block now wait. \
+                 Move the blocking calls into `spawn_blocking`, or raise `max_spare_threads`",
+                staffing.max_spares,
+            ));
+        }
+        let unfilled = if is_refused || is_capped {
+            vacancies
+        } else {
+            0
+        };
+        if staffing.rotations.load(Relaxed) != unfilled {
+            staffing.rotations.store(unfilled, Relaxed);
+        }
+        if unfilled >= shared.seats.len() {
+            self.poll_vacant_drivers();
+        }
+        let cleanup = shared.lane.queue(Class::Cleanup);
+        if is_refused && cleanup.running.load(Relaxed) == 0 {
+            // Nobody else can run, and the held threads may be waiting for just this.
+            std::iter::from_fn(|| cleanup.tasks.pop()).for_each(task::clean_up);
+        }
+        if unfilled > 0 {
+            shared.wake_a_seat();
+        }
+        if vacancies > 0 || is_refused {
+            self.look_within(TICK);
+        }
+    }
+
+    /// No worker is left, but a held poll may itself be waiting for a timer or a socket.
+    fn poll_vacant_drivers(&self) {
+        for seat in self.shared.seats.iter().filter(|seat| seat.is_vacant()) {
+            let mut wakers = Vec::from(seat.take_wakers());
+            self.shared.driver.turn(seat.index, false, &mut wakers);
+            wakers
+                .into_iter()
+                .for_each(|it| self.shared.wake_from_monitor(it));
+        }
     }
 
     fn look_within(&mut self, delay: u64) {
-        self.next_look = Some(self.next_look.map_or(delay, |sooner| sooner.min(delay)));
+        self.wanted = Some(self.wanted.map_or(delay, |sooner| sooner.min(delay)));
     }
 }
 
-fn key(watch: &Arc<Watch>) -> usize {
-    Arc::as_ptr(watch).addr()
+fn is_seated(shared: &Shared, thread: &WorkerState) -> bool {
+    shared.seats[thread.seat.load(Relaxed)].is_held_by(thread.key())
 }

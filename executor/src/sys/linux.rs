@@ -1,10 +1,11 @@
-//! Linux: a `timerfd` for the bell, and `/proc` for a thread's state.
+//! Linux: a `timerfd` for the timer, and `/proc` for a thread's state.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
+use rustix::process::{Resource, getrlimit};
 use rustix::thread::{Pid, gettid};
 use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create,
@@ -14,9 +15,9 @@ use rustix::time::{
 use super::CpuClock;
 
 /// A timer that one thread waits for, and that others can move without waking that thread.
-pub(crate) struct Bell(OwnedFd);
+pub(crate) struct Timer(OwnedFd);
 
-impl Bell {
+impl Timer {
     pub(crate) fn new() -> io::Result<Self> {
         Ok(Self(timerfd_create(
             TimerfdClockId::Monotonic,
@@ -37,7 +38,7 @@ impl Bell {
         timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &setting).expect("a valid setting");
     }
 
-    /// Waits for the ring. A signal may end the wait early.
+    /// Waits until it expires. A signal may end the wait early.
     pub(crate) fn wait(&self) {
         let _ = rustix::io::read(&self.0, &mut [0; 8]);
     }
@@ -66,11 +67,56 @@ impl Probe {
     pub(crate) fn is_asleep(self) -> Option<bool> {
         // The line starts `id (name) state`. The name may hold anything, but only in 15 bytes, and
         // numbers follow the state.
-        let mut line = [0; 64];
-        let path = format!("/proc/self/task/{}/stat", self.thread.as_raw_nonzero());
-        let length = File::open(path).ok()?.read(&mut line).ok()?;
-        let name_end = line[..length].iter().rposition(|&byte| byte == b')')?;
+        let line = self.start_of("stat")?;
+        let name_end = line.iter().rposition(|&byte| byte == b')')?;
         Some(matches!(line.get(name_end + 2)?, b'S' | b'D'))
+    }
+
+    /// The address of the futex that the thread waits for, if it waits for one.
+    pub(crate) fn futex(self) -> Option<u64> {
+        // The line starts with the number of the system call and its first argument.
+        let line = self.start_of("syscall")?;
+        let mut words = str::from_utf8(&line).ok()?.split(' ');
+        (words.next()?.parse() == Ok(libc::SYS_futex)).then_some(())?;
+        u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok()
+    }
+
+    fn start_of(self, file: &str) -> Option<[u8; 64]> {
+        let mut start = [0; 64];
+        let path = format!("/proc/self/task/{}/{file}", self.thread.as_raw_nonzero());
+        File::open(path).ok()?.read(&mut start).ok().map(|_| start)
+    }
+}
+
+/// How often the calling thread has gone to sleep.
+pub(crate) fn thread_sleeps() -> Option<u64> {
+    // SAFETY: all zeroes is a valid `rusage`, and the call only writes to it.
+    unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::getrusage(libc::RUSAGE_THREAD, &mut usage) == 0).then_some(usage.ru_nvcsw as u64)
+    }
+}
+
+/// Whether the calling thread has started or traces a process that nobody has reaped.
+pub(crate) fn thread_has_children() -> bool {
+    let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT | libc::__WNOTHREAD | libc::__WALL;
+    // SAFETY: all zeroes is a valid `siginfo_t`, and the call only writes to it.
+    unsafe { libc::waitid(libc::P_ALL, 0, &mut std::mem::zeroed(), options) == 0 }
+}
+
+/// Keeps threads out of the last third of a limit on the address space, or its last 512 MiB. Each takes
+/// a stack and often 64 MiB for the allocator, and a failed allocation would abort the program.
+pub(crate) fn room_for_a_thread() -> io::Result<()> {
+    let is_short = || {
+        let limit = getrlimit(Resource::As).current?;
+        let sizes = fs::read_to_string("/proc/self/statm").ok()?;
+        let pages: u64 = sizes.split(' ').next()?.parse().ok()?;
+        let free = limit.saturating_sub(pages * rustix::param::page_size() as u64);
+        Some(free < (limit / 3).min(512 << 20))
+    };
+    match is_short() {
+        Some(true) => Err(io::Error::from_raw_os_error(libc::ENOMEM)),
+        _ => Ok(()),
     }
 }
 
@@ -80,6 +126,11 @@ pub(crate) fn ask_for_prompt_wake_ups() {
     /// The shortest slice that the kernel accepts, in nanoseconds.
     const SLICE: u64 = 100_000;
 
+    // A seccomp filter may kill the process for these calls, and there is no asking it first.
+    let status = fs::read_to_string("/proc/thread-self/status");
+    if !status.is_ok_and(|status| status.contains("\nSeccomp:\t0")) {
+        return;
+    }
     // SAFETY: all zeroes is a valid `sched_attr`, and both calls are told its size.
     unsafe {
         let mut attributes: libc::sched_attr = std::mem::zeroed();

@@ -1,4 +1,4 @@
-//! Other systems: a condition variable for the bell, and what each can tell of a thread.
+//! Other systems: a condition variable for the timer, and what each can tell of a thread.
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -7,12 +7,12 @@ use crate::sync::{Condvar, Mutex};
 
 /// A timer that one thread waits for. Others can put it off without waking that thread.
 #[derive(Default)]
-pub(crate) struct Bell {
+pub(crate) struct Timer {
     deadline: Mutex<Option<Instant>>,
     moved_up: Condvar,
 }
 
-impl Bell {
+impl Timer {
     pub(crate) fn new() -> io::Result<Self> {
         Ok(Self::default())
     }
@@ -31,7 +31,7 @@ impl Bell {
         self.deadline.lock().is_some()
     }
 
-    /// Waits for the ring.
+    /// Waits until it expires.
     pub(crate) fn wait(&self) {
         let mut deadline = self.deadline.lock();
         loop {
@@ -99,6 +99,25 @@ impl Probe {
             (code == libc::KERN_SUCCESS).then_some(info)
         }
     }
+}
+
+impl Probe {
+    pub(crate) fn futex(self) -> Option<u64> {
+        None
+    }
+}
+
+pub(crate) fn thread_sleeps() -> Option<u64> {
+    None
+}
+
+/// These systems tie a child to its parent's process, and not to a thread.
+pub(crate) fn thread_has_children() -> bool {
+    false
+}
+
+pub(crate) fn room_for_a_thread() -> io::Result<()> {
+    Ok(())
 }
 
 pub(crate) fn ask_for_prompt_wake_ups() {}

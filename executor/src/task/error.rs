@@ -4,7 +4,7 @@ use std::any::Any;
 use std::cell::Cell;
 use std::{fmt, io};
 
-use super::Id;
+use tendu_diagnostics::Id;
 
 type Payload = Box<dyn Any + Send + 'static>;
 

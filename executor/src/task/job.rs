@@ -6,7 +6,10 @@ use std::task::Poll;
 use std::{fmt, io};
 
 use super::error::REFUSAL;
-use super::{JoinHandle, Meta, Runnable, allocate, cancel};
+use super::harness::cancel;
+use super::join::JoinHandle;
+use super::meta::{Meta, Runnable};
+use super::spawn::allocate;
 use crate::coop;
 
 /// A closure that has not run yet. Dropping it cancels it.
@@ -21,8 +24,15 @@ where
     let mut f = Some(f);
     let future =
         poll_fn(move |_| Poll::Ready(coop::without_budget(f.take().expect("polled once"))));
-    let (runnable, handle) = allocate(Meta::new(None, location), future);
+    let (runnable, handle) = allocate(Meta::new::<()>(None, location), future);
     (Job(Some(runnable)), handle)
+}
+
+/// Makes a job that nobody waits for, to go into a queue of tasks.
+#[track_caller]
+pub(crate) fn into_runnable(f: impl FnOnce() + Send + 'static) -> Runnable {
+    let (mut job, _) = job(f, Location::caller());
+    job.0.take().expect("it has not run")
 }
 
 impl Job {

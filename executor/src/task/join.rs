@@ -7,10 +7,12 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use async_task::{FallibleTask, Task};
+use tendu_diagnostics::Id;
 
+use super::error::JoinError;
 use super::harness::Outcome;
+use super::meta::{Flags, Meta};
 use super::raw::{RawTask, TaskRef};
-use super::{Id, JoinError, Meta, Traits};
 use crate::panics::Contained;
 use crate::{context, coop};
 
@@ -59,7 +61,7 @@ impl<T> JoinHandle<T> {
 
     /// The id of the task.
     pub fn id(&self) -> Id {
-        self.meta().id
+        self.meta().id()
     }
 
     #[inline]
@@ -80,22 +82,10 @@ impl<T> JoinHandle<T> {
     #[cold]
     fn no_outcome(&self) -> JoinError {
         assert!(
-            self.meta().is(Traits::LEAKED),
+            self.meta().is(Flags::LEAKED),
             "a `JoinHandle` was polled after it gave its result"
         );
         JoinError::cancelled(self.id())
-    }
-}
-
-impl<T: 'static> JoinHandle<T> {
-    /// The handle of a task that was cancelled before it began.
-    #[track_caller]
-    pub(crate) fn cancelled() -> Self {
-        let meta = Meta::new(None, std::panic::Location::caller());
-        // SAFETY: the task is run here.
-        let (runnable, handle) = unsafe { super::allocate_unchecked(meta, std::future::pending()) };
-        super::cancel(runnable);
-        handle
     }
 }
 
@@ -140,12 +130,12 @@ impl AbortHandle {
 
     /// Whether the task has ended and its future has been dropped.
     pub fn is_finished(&self) -> bool {
-        self.0.meta().is(Traits::FINISHED) || self.0.meta().is(Traits::LEAKED)
+        self.0.meta().is(Flags::FINISHED) || self.0.meta().is(Flags::LEAKED)
     }
 
     /// The id of the task.
     pub fn id(&self) -> Id {
-        self.0.meta().id
+        self.0.meta().id()
     }
 }
 

@@ -3,27 +3,26 @@
 //! `async-task` owns the allocation and the wake-up state. It would abort the process on a panic in
 //! a destructor, and drop futures wherever their last waker goes, so Tendu never lets it drop one:
 //! **every task ends by being polled**. Cancelling sets a flag, and the next poll drops the future.
+//!
+//! A task knows its scheduler only as an [`Owner`].
 
 mod error;
 mod harness;
-mod id;
 mod job;
 mod join;
 mod meta;
-#[cfg(all(test, tendu_loom))]
-mod models;
 mod raw;
 mod registry;
+mod spawn;
 
 pub use error::JoinError;
-pub use harness::is_large;
-pub use id::{Id, id, try_id};
 pub use job::{Job, job};
 pub use join::{AbortHandle, JoinHandle};
+pub use spawn::is_large;
 
-pub(crate) use harness::{allocate, allocate_unchecked, cancel, leak};
-pub(crate) use meta::{Meta, Traits};
+pub(crate) use harness::{cancel, clean_up, leak};
+pub(crate) use job::into_runnable;
+pub(crate) use meta::{Flags, Meta, Origin, Owner, OwnerRef, PolledWaker, Runnable, SITES};
+pub(crate) use raw::is_task_waker;
 pub(crate) use registry::Registry;
-
-/// The right to poll a task once.
-pub(crate) type Runnable = async_task::Runnable<Meta>;
+pub(crate) use spawn::{allocate, allocate_unchecked};

@@ -3,7 +3,7 @@
 //! `async-task` reaches a task's metadata and waker only through its `Runnable`. Keeping a waker
 //! and a metadata pointer beside every handle and registry entry instead would cost each task 32
 //! bytes and two atomic operations. So this module leans on four facts from that crate's source,
-//! which is why its minor version is pinned, and which the test below checks:
+//! which is why its exact version is pinned, and which the test below checks:
 //!
 //! 1. `Runnable::into_raw` and the data of the task's wakers are the same pointer.
 //! 2. `Runnable::metadata` and `Runnable::waker` need only the allocation to be alive.
@@ -15,7 +15,7 @@ use std::mem::{self, ManuallyDrop};
 use std::ptr::NonNull;
 use std::task::Waker;
 
-use super::{Meta, Runnable};
+use super::meta::{Meta, PolledWaker, Runnable};
 
 /// A task's address, which does not keep it alive.
 #[derive(Clone, Copy)]
@@ -64,13 +64,26 @@ impl RawTask {
 }
 
 /// A counted reference to a task: one of its wakers, less the table that all of them share.
-pub(super) struct TaskRef(RawTask);
+pub(crate) struct TaskRef(RawTask);
 
 /// The first task's table. By fact 4 it serves all.
 static WAKER_TABLE: std::sync::OnceLock<&'static std::task::RawWakerVTable> =
     std::sync::OnceLock::new();
 
+/// Whether `waker` is known to be a task's own, so that calling it runs no user code.
+#[inline]
+pub(crate) fn is_task_waker(waker: &Waker) -> bool {
+    let table = WAKER_TABLE.get();
+    table.is_some_and(|&table| std::ptr::eq(table, waker.vtable()))
+}
+
 impl TaskRef {
+    #[inline]
+    pub(super) fn of_polled(waker: &PolledWaker<'_>) -> Self {
+        // SAFETY: only the harness makes a `PolledWaker`, of the waker that `async-task` gave it.
+        Self::from_waker(unsafe { RawTask::of_waker(waker.0) }, waker.0.clone())
+    }
+
     #[inline]
     fn from_waker(task: RawTask, waker: Waker) -> Self {
         WAKER_TABLE.get_or_init(|| waker.vtable());
@@ -79,7 +92,7 @@ impl TaskRef {
     }
 
     #[inline]
-    fn waker(&self) -> ManuallyDrop<Waker> {
+    pub(crate) fn waker(&self) -> ManuallyDrop<Waker> {
         let table = WAKER_TABLE.get().expect("set before any reference is made");
         // SAFETY: the data is that of the waker which `from_waker` forgot (fact 1), and the table
         // does what its own did (fact 4).
@@ -87,14 +100,15 @@ impl TaskRef {
     }
 
     #[inline]
-    pub(super) fn meta(&self) -> &Meta {
+    pub(crate) fn meta(&self) -> &Meta {
         // SAFETY: fact 3, and `self` owns a waker.
         unsafe { self.0.meta() }
     }
 
     /// Has the task polled once more, to drop its future.
     pub(super) fn abort(&self) {
-        self.meta().abort(|| self.waker().wake_by_ref());
+        self.meta().abort();
+        self.waker().wake_by_ref();
     }
 }
 
@@ -117,16 +131,18 @@ mod tests {
     use std::panic::Location;
 
     use super::*;
-    use crate::task::{Traits, allocate};
+    use crate::task::{Flags, allocate};
 
     #[test]
     fn a_reference_outlives_the_runnable_and_the_handle() {
         // A task of another type and size gives the table, unless an earlier test has.
-        let other = allocate(Meta::new(None, Location::caller()), async { [0_u64; 64] });
+        let other = allocate(Meta::new::<()>(None, Location::caller()), async {
+            [0_u64; 64]
+        });
         drop(other.1.abort_handle());
         other.0.run();
 
-        let (runnable, handle) = allocate(Meta::new(None, Location::caller()), async { 7 });
+        let (runnable, handle) = allocate(Meta::new::<()>(None, Location::caller()), async { 7 });
         let (raw, runnable) = RawTask::of(runnable);
         assert_eq!(runnable.waker().data(), raw.0.as_ptr().cast_const());
 
@@ -136,7 +152,7 @@ mod tests {
         let reference = unsafe { raw.retain() };
         drop(handle);
         reference.clone().abort();
-        assert_eq!(reference.meta().id, id);
-        assert!(reference.meta().is(Traits::FINISHED));
+        assert_eq!(reference.meta().id(), id);
+        assert!(reference.meta().is(Flags::FINISHED));
     }
 }

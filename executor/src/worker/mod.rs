@@ -1,337 +1,401 @@
-//! A thread's run queue, and the loop that it runs while it holds a seat.
+//! A thread that polls tasks, and the loop that it runs while it holds a seat.
 //!
-//! The queue belongs to the thread and not to the seat, so that a thread can push safely at the
-//! very moment that it loses its seat. The new holder empties the old queue, and the old thread
-//! checks for its seat *after* each push, and passes on whatever it has queued if the seat is gone.
-//! No fence orders those two steps, so in principle both could miss one task. The monitor empties
-//! the queue again at its next look, and so does the thread when its poll returns.
+//! # Why every runnable task gets its turn
 //!
-//! Between polls, every few tens of microseconds, a worker does its *chores*: it takes work from
-//! the injector, turns its driver, and reconsiders its offer. Everything goes to the back of one
-//! queue, but for a few polls of an exchange, so every ready task, timer and socket gets its turn.
+//! 1. A seat's queue is first in, first out, and stays with the seat. A task in it only ever moves
+//!    forward: a thief takes the oldest tasks, into a queue that is empty. The one exception, a woken
+//!    task that runs next, lets the queue move on at least every eighth poll.
+//! 2. Everything else reaches a queue through *maintenance*, which appends the oldest tasks of the
+//!    injector and the tasks whose timers or sockets are ready. So new events never overtake a task
+//!    that was ready before them.
+//! 3. A holder does its maintenance at least every 64 polls, and **each new holder begins with it**.
+//!    So it happens however often the seat changes hands, even after every poll.
+//! 4. A seat whose poll does not return is vacated by the monitor, and vacancies are filled oldest
+//!    first. If no thread can be had, the workers that are left take the seats in rotation.
+//!
+//! None of this rests on the slow lane, which only takes tasks out of these queues and has its own.
 
-mod pace;
-mod queue;
-mod rest;
+mod idle;
+mod lane;
+mod meter;
 mod share;
-mod theft;
 
 use std::cell::{Cell, RefCell};
+use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 use std::time::Duration;
 
-use self::pace::Pace;
-use self::queue::Queue;
+use self::meter::Meter;
 use self::share::Sharing;
-use crate::monitor::{LAZY_TICK, URGE_FOR};
-use crate::scheduler::{MICROSECOND, Shared};
-use crate::sync::atomic::Ordering::Relaxed;
-use crate::task::Runnable;
-use crate::watch::Watch;
-use crate::{Scheduler, Spinner, wake_all};
+use crate::context::{self, per_thread};
+use crate::panics::{contain, wake_all};
+use crate::policy::{LAZY_TICK, MAINTENANCE_INTERVAL, Pace, TICK, is_oversized};
+use crate::shared::{Next, Seat, Shared, WorkerState};
+use crate::spin::Spinner;
+use crate::task::{Runnable, is_task_waker};
 
-/// How often a busy worker turns its driver. A turn can be a system call, and this keeps its cost
-/// under one percent.
-const TURN_EVERY: u64 = 50 * MICROSECOND;
+per_thread! {
+    /// Null, or borrowed by a call of [`Worker::enter`] that is on the stack.
+    static WORKER: Cell<*const Worker<'static>> = Cell::new(ptr::null());
+}
 
-/// Room for wakers that a worker keeps after a burst of events.
-const KEPT_WAKERS: usize = 1 << 15;
+/// Gives `f` this thread's worker, of whichever runtime.
+#[inline(always)]
+pub(crate) fn with_worker<R>(f: impl FnOnce(Option<&Worker<'_>>) -> R) -> R {
+    // SAFETY: the call that set the pointer borrows the worker, and is below us on the stack. `f`
+    // takes any lifetime, so it cannot rely on the one that was erased.
+    f(unsafe { WORKER.with(Cell::get).as_ref() })
+}
 
-/// How many polls in a row two tasks that wake each other get before the queue moves on.
-const EXCHANGE_POLLS: u64 = 8;
+/// Gives `f` this thread's worker if it works for `shared`.
+#[inline(always)]
+pub(crate) fn with_worker_of<R>(shared: &Shared, f: impl FnOnce(Option<&Worker<'_>>) -> R) -> R {
+    with_worker(|worker| f(worker.filter(|worker| ptr::eq(worker.shared, shared))))
+}
+
+/// Runs `f` as plain blocking code, on a thread that is no worker meanwhile.
+pub(crate) fn outside_async<R>(f: impl FnOnce() -> R) -> R {
+    WORKER.with(|worker| context::scoped(worker, ptr::null(), || context::set_async(false, f)))
+}
 
 /// How a task comes to be pushed.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Arrival {
     Spawned,
     Woken,
-    /// It woke itself, and its poll has returned.
-    Yielded,
 }
 
-pub(crate) struct Worker {
-    pub(crate) scheduler: Scheduler,
-    pub(crate) watch: Arc<Watch>,
-    queue: Queue,
-    /// Polls left until the next chores.
+/// What came of [`Worker::step`].
+#[derive(PartialEq)]
+pub(crate) enum Step {
+    Ran,
+    QueueIsEmpty,
+    SeatIsLost,
+}
+
+pub(crate) struct Worker<'a> {
+    pub(crate) shared: &'a Shared,
+    pub(crate) state: &'a Arc<WorkerState>,
+    /// The seat that the thread holds, unless it has lost it and has yet to find out.
+    seat: Cell<Option<&'a Seat>>,
+    seated_at: Cell<u64>,
+    /// The task of the last poll, if that woke itself.
+    yielded: Cell<Option<Runnable>>,
+    /// Polls left until the next maintenance.
     countdown: Cell<u32>,
+    /// When the driver is next to be polled.
+    driver_due: Cell<u64>,
     /// Whether user code is running that may go on for long, as far as the worker can tell.
     mid_poll: Cell<bool>,
-    turned_at: Cell<u64>,
-    /// Whether tasks have come from the driver or the injector since the alarm was last tended.
-    had_events: Cell<bool>,
-    /// Until when more of them are to be expected.
-    eventful_until: Cell<u64>,
-    /// The step of the last poll to wake a task, and how many in a row before it woke just one.
-    exchange: Cell<(u64, u64)>,
-    pace: Pace,
-    sharing: Sharing,
+    pace: Cell<Pace>,
+    /// The count of steps at the last maintenance.
+    steps: Cell<u64>,
+    meter: Meter,
+    sharing: Sharing<'a>,
     spinner: Cell<Spinner>,
     last_sleep: Cell<u64>,
     wakers: RefCell<Vec<Waker>>,
 }
 
-impl Worker {
-    pub(crate) fn new(scheduler: Scheduler) -> Self {
-        let queue = Queue::new(scheduler.is_current_thread());
+impl<'a> Worker<'a> {
+    pub(crate) fn new(shared: &'a Shared, state: &'a Arc<WorkerState>) -> Self {
         Self {
-            watch: Arc::new(Watch::new(queue.stealers())),
-            queue,
+            shared,
+            state,
+            seat: Cell::new(None),
+            seated_at: Cell::new(0),
+            yielded: Cell::new(None),
             countdown: Cell::new(1),
+            driver_due: Cell::new(0),
             mid_poll: Cell::new(false),
-            turned_at: Cell::new(0),
-            had_events: Cell::new(false),
-            exchange: Cell::default(),
-            eventful_until: Cell::new(0),
-            pace: Pace::new(scheduler.is_current_thread()),
+            pace: Cell::default(),
+            steps: Cell::new(state.steps.get()),
+            meter: Meter::default(),
             sharing: Sharing::default(),
             spinner: Cell::default(),
             last_sleep: Cell::new(u64::MAX),
             wakers: RefCell::default(),
-            scheduler,
         }
     }
 
-    #[inline]
-    pub(crate) fn shared(&self) -> &Shared {
-        self.scheduler.shared()
+    /// Runs `f` with this worker taking the tasks that the thread wakes.
+    pub(crate) fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
+        let pointer = ptr::from_ref(self).cast();
+        WORKER.with(|worker| context::scoped(worker, pointer, || context::set_async(true, f)))
     }
 
-    /// The seat that the thread holds or held last.
-    #[inline]
-    pub(crate) fn seat(&self) -> usize {
-        self.watch.seat.load(Relaxed)
-    }
-
+    /// The index of the seat that the thread holds. It can be lost at any moment.
     #[inline]
     pub(crate) fn held_seat(&self) -> Option<usize> {
-        (!self.watch.status.is_unseated()).then(|| self.seat())
+        let is_held = |seat: &&Seat| seat.is_held_by(self.state.key());
+        self.seat.get().filter(is_held).map(|seat| seat.index)
     }
 
-    #[inline]
-    pub(crate) fn push(&self, task: Runnable, arrival: Arrival) {
-        if arrival == Arrival::Woken && self.is_exchange() {
-            self.queue.push_front(task);
-        } else {
-            self.queue.push(task);
-        }
-        compiler_fence(SeqCst);
-        if self.watch.status.is_unseated() {
-            self.pass_on_queue();
-        } else if self.queue.private_len().is_some() {
-            self.publish_queue_depth();
-        } else if self.mid_poll.get() && arrival != Arrival::Yielded {
-            self.consider_offer(arrival);
-        }
-    }
-
-    /// Counts a wake, and says whether it answers one of many exchanges between pairs of tasks.
-    ///
-    /// That shows as a run of short polls that each wake one task. The woken task then runs next,
-    /// while the pair's memory is in the cache. A server with many callers shows no such run, and
-    /// does better to wait its turn and answer them together.
-    #[inline]
-    fn is_exchange(&self) -> bool {
-        if self.queue.stealable.len() < EXCHANGE_POLLS as usize || !self.mid_poll.get() {
+    /// Takes a seat if it is vacant. `unlist` says that it came from the queue of vacancies.
+    pub(crate) fn sit(&self, index: usize, unlist: bool) -> bool {
+        let (seat, now) = (&self.shared.seats[index], self.shared.now());
+        self.state.checked_at.set(now);
+        self.state.seat.store(index, Relaxed);
+        if !seat.sit(self.state.key(), unlist) {
             return false;
         }
-        let (step, (last_step, run)) = (self.watch.steps.get(), self.exchange.get());
-        let run = if step == last_step + 2 { run + 1 } else { 0 };
-        self.exchange.set((step, run));
-        run > EXCHANGE_POLLS && !run.is_multiple_of(EXCHANGE_POLLS) && !self.pace.polls_are_long()
-    }
-
-    #[inline]
-    fn publish_queue_depth(&self) {
-        self.queue
-            .private_len()
-            .inspect(|&len| self.watch.private_depth.set(len as u64));
-    }
-
-    /// Counts a task as finished. Whatever is woken from here on waits for no user code.
-    #[inline]
-    pub(crate) fn task_finished(&self) {
-        self.watch.finished.add(1);
-        self.mid_poll.set(false);
-    }
-
-    /// Moves the queue of a thread without a seat to the injector.
-    #[cold]
-    pub(crate) fn pass_on_queue(&self) {
-        self.shared()
-            .inject(std::iter::from_fn(|| self.queue.pop()));
-    }
-
-    /// Starts on a seat that the crew has just given to this thread.
-    pub(crate) fn take_over(&self, previous: Option<&Watch>) {
-        if let Some(previous) = previous.filter(|previous| !std::ptr::eq(*previous, &*self.watch)) {
-            // Timers and sockets go first. They have waited as long as the queue has, and the queue
-            // may well hold another call that blocks.
-            self.turn(self.shared().now());
-            previous.take_queue().for_each(|task| self.queue.push(task));
-        }
-        self.shared().seats[self.seat()].offer.close();
-        self.start_working(self.shared().now());
-    }
-
-    /// Leaves a current-thread scheduler's seat asleep, for the time between two `block_on`s.
-    pub(crate) fn leave_seat(&self) {
-        self.watch.status.rest();
-        if self.shared().alarm.is_some() {
-            self.shared().idle.leave();
-        }
-    }
-
-    /// Undoes [`leave_seat`](Self::leave_seat), and says whether the scheduler is still open.
-    pub(crate) fn return_to_seat(&self) -> bool {
-        let shared = self.shared();
-        if shared.alarm.is_some() {
-            shared.idle.come_back();
-        }
-        self.start_working(shared.now());
-        self.watch.status.resume()
+        self.seat.set(Some(seat));
+        self.seated_at.set(now);
+        self.become_active(now);
+        true
     }
 
     /// Runs tasks until the seat is lost.
     pub(crate) fn run(&self) {
+        self.driver_due.set(0);
+        self.maintain();
         loop {
-            let seated = match self.queue.pop() {
-                Some(task) => self.poll(task),
-                None => self.find_work(None),
-            };
-            if !seated {
-                return self.pass_on_queue();
+            match self.step() {
+                Step::Ran => {}
+                Step::QueueIsEmpty => self.find_work(None),
+                Step::SeatIsLost => return self.leave_seat(),
             }
         }
     }
 
-    /// Polls the next task in the queue, if any, and says whether the seat is still held.
-    #[inline]
-    pub(crate) fn run_next(&self) -> Option<bool> {
-        let task = self.queue.pop()?;
-        self.publish_queue_depth();
-        Some(self.poll(task))
+    /// Lets go of the seat if the thread still has it, and passes on what the thread still holds.
+    pub(crate) fn leave_seat(&self) {
+        self.meter.cancel();
+        if let Some(seat) = self.seat.take() {
+            seat.vacate(self.state.key(), true);
+        }
+        self.account();
+        self.state.active.store(false, Relaxed);
+        self.yielded
+            .take()
+            .into_iter()
+            .for_each(|task| self.shared.inject(task));
     }
 
+    /// Takes the next task of the seat's queue, and polls it or sends it to the slow lane.
     #[inline(always)]
-    fn poll(&self, task: Runnable) -> bool {
-        self.watch.start_poll(task.metadata());
+    pub(crate) fn step(&self) -> Step {
+        let Some(seat) = self.seat.get() else {
+            return Step::SeatIsLost;
+        };
+        let task = loop {
+            match seat.next(self.state.key(), &self.yielded) {
+                Next::Poll(task) => break task,
+                Next::Wake(waker) => self.call_waker(waker),
+                Next::Maintain => self.maintain(),
+                Next::Rest => return Step::QueueIsEmpty,
+                Next::Leave => return Step::SeatIsLost,
+            }
+        };
+        if let Some(class) = self.shared.lane.route(task.metadata()) {
+            self.shared.divert(class, task);
+        } else {
+            self.meter.start_if_sampling(self.shared);
+            self.poll(task, |task| _ = task.run());
+        }
+        self.tick();
+        Step::Ran
+    }
+
+    /// Every poll of a task goes through here, on a seat or not.
+    #[inline(always)]
+    fn poll(&self, task: Runnable, run: impl FnOnce(Runnable)) {
+        self.state.start_poll(task.metadata());
         self.mid_poll.set(true);
-        task.run();
-        self.watch.end_poll();
-        self.tick()
+        run(task);
+        self.state.steps.add(1);
     }
 
-    /// Counts a poll, does the chores if they are due, and says whether the seat is still held.
+    fn call_waker(&self, waker: Waker) {
+        self.mid_poll.set(false);
+        contain(|| waker.wake());
+    }
+
+    /// Counts a poll, and does the maintenance if it is due.
     #[inline(always)]
-    pub(crate) fn tick(&self) -> bool {
-        let left = self.countdown.get() - 1;
-        self.countdown.set(left);
-        (left > 0 && self.watch.status.is_undisturbed()) || self.do_chores()
+    pub(crate) fn tick(&self) {
+        self.countdown.set(self.countdown.get() - 1);
+        if self.countdown.get() == 0 {
+            self.maintain();
+        }
+    }
+
+    /// Queues a task on this thread's seat, or gives it back if the thread has none.
+    #[inline]
+    pub(crate) fn push(&self, task: Runnable, arrival: Arrival) -> Option<Runnable> {
+        let Some(seat) = self.seat.get() else {
+            return Some(task);
+        };
+        let runs_next = arrival == Arrival::Woken && self.is_exchange(seat);
+        let mut task = Some(task);
+        seat.with_queue(self.state.key(), |queue| match task.take() {
+            Some(task) if runs_next => queue.push_front(task),
+            Some(task) => queue.push_back(task),
+            None => {}
+        });
+        if task.is_none() && self.mid_poll.get() {
+            self.consider_offer(seat, arrival);
+        }
+        task
+    }
+
+    /// Keeps the task whose poll is ending, which has woken itself, to be queued behind the others.
+    #[inline]
+    pub(crate) fn requeue(&self, task: Runnable) {
+        self.poll_driver_after_queue();
+        if let Some(other) = self.yielded.replace(Some(task)) {
+            self.shared.inject(other);
+        }
+    }
+
+    /// Whether the task of the last poll woke itself, and has yet to be queued.
+    #[inline]
+    pub(crate) fn has_yielded_task(&self) -> bool {
+        let yielded = self.yielded.take();
+        let has_yielded = yielded.is_some();
+        std::mem::forget(self.yielded.replace(yielded));
+        has_yielded
+    }
+
+    /// Has the driver polled before anything that yields now runs again. A task that yields in order
+    /// to wait for a timer or a socket then needs to do so only once.
+    #[inline]
+    pub(crate) fn poll_driver_after_queue(&self) {
+        let queued = self.seat.get().map_or(0, Seat::len);
+        let polls = (self.countdown.get() as usize).min(queued + 1);
+        self.countdown.set(polls as u32);
+        self.driver_due.set(0);
+    }
+
+    /// Counts a task as finished. Whatever is woken from here on waits for no user code.
+    #[inline]
+    pub(crate) fn count_finished(&self) {
+        self.state.finished.add(1);
+        self.mid_poll.set(false);
     }
 
     #[inline(never)]
-    fn do_chores(&self) -> bool {
-        let now = self.take_stock();
-        if !self.watch.status.resume() {
-            return false;
-        }
+    fn maintain(&self) {
+        let now = self.account();
+        let Some(seat) = self.seat.get() else { return };
+        seat.shrink();
         self.take_injected();
-        self.turn_if_due(now);
-        self.review_offer(now);
-        self.keep_alarm_ahead(now);
-        true
+        self.poll_driver_if_due(seat, now);
+        self.prepare_to_poll(seat, now);
+        if now - self.seated_at.get() >= TICK {
+            self.rotate_if_asked(seat);
+        }
     }
 
     /// Accounts for the polls since the last call, and gives the time.
-    fn take_stock(&self) -> u64 {
-        let now = self.shared().now();
-        let busy = now.saturating_sub(self.watch.checked_at.get());
-        self.watch.busy_nanos.add(busy);
-        self.watch.checked_at.set(now);
-        self.pace.record(busy, self.watch.steps.get() / 2);
-        self.countdown.set(self.pace.stride());
+    fn account(&self) -> u64 {
+        let now = self.shared.now();
+        let busy = now.saturating_sub(self.state.checked_at.get());
+        self.state.busy_nanos.add(busy);
+        self.state.checked_at.set(now);
+        let steps = self.state.steps.get();
+        let polls = (steps - self.steps.replace(steps)) / 2;
+        self.pace.update(|pace| pace.after(busy, polls));
+        self.countdown.set(self.pace.get().stride());
         self.mid_poll.set(false);
+        if let Some(seat) = self.seat.get() {
+            self.sharing.note_busy(seat, busy);
+            if self.shared.lane.is_open.load(Relaxed) {
+                self.meter.sample_if_due(now, busy);
+            }
+        }
         now
     }
 
-    /// Starts the clocks after a time in which the thread ran no tasks.
-    fn start_working(&self, now: u64) {
-        self.watch.checked_at.set(now);
-        self.review_offer(now);
-        self.keep_alarm_ahead(now);
+    fn become_active(&self, now: u64) {
+        self.state.checked_at.set(now);
+        self.shared
+            .alarm
+            .as_ref()
+            .inspect(|alarm| alarm.watch(self.state, now));
     }
 
-    /// Called before running tasks. Urges the alarm if a stall in the next one would be felt.
-    fn keep_alarm_ahead(&self, now: u64) {
-        let shared = self.shared();
-        let Some(alarm) = &shared.alarm else { return };
-        if self.had_events.take() {
-            self.eventful_until.set(now + URGE_FOR);
+    /// Shares the queue if that is worth it, and urges the alarm if a stall now would be felt.
+    fn prepare_to_poll(&self, seat: &Seat, now: u64) {
+        self.review_offer(seat, now);
+        let Some(alarm) = &self.shared.alarm else {
+            return;
+        };
+        let (queued, near) = (seat.len(), Duration::from_nanos(LAZY_TICK));
+        if queued > 1 || queued == 1 && self.shared.driver.has_timer_within(seat.index, near) {
+            alarm.urge(now, 2 * TICK);
         }
-        let events_wait = now < self.eventful_until.get() && self.queue.len() > 1;
-        let near = Duration::from_nanos(LAZY_TICK);
-        if events_wait
-            || !self.queue.is_empty() && shared.driver.has_timer_within(self.seat(), near)
-        {
-            alarm.urge(now, URGE_FOR);
-        }
-        alarm.keep_ahead(now, &shared.idle);
+        alarm.keep_ahead(now);
     }
 
     /// Takes this seat's share of the injector, and says whether there was any.
     pub(crate) fn take_injected(&self) -> bool {
-        let shared = self.shared();
-        if shared.injector.is_empty() {
+        let (injector, pace) = (&self.shared.injector, self.pace.get());
+        let Some(seat) = self.seat.get().filter(|_| !injector.is_empty()) else {
             return false;
-        }
-        let share = if self.pace.polls_are_long() {
-            1
-        } else {
-            self.pace.stride() as usize
         };
-        let taken = shared
-            .injector
-            .try_iter()
-            .take(share)
-            .map(|task| self.queue.push(task));
-        let any = taken.count() > 0;
-        self.had_events.update(|had| had || any);
-        any
+        // With one seat the order of tasks does not depend on the clock.
+        let share = match self.shared.seats.len() {
+            1 => injector.len(),
+            _ if pace.is_long(1) => 1,
+            _ => pace.stride() as usize,
+        };
+        let tasks = (0..share).map_while(|_| injector.pop());
+        seat.with_queue(self.state.key(), |queue| queue.extend(tasks));
+        seat.len() > 0
     }
 
-    fn turn_if_due(&self, now: u64) {
-        // What a turn finds waits for the queue anyway, so behind a long one turns can be fewer.
-        let interval = self
-            .pace
-            .time_for(self.queue.len())
-            .clamp(TURN_EVERY, 4 * TURN_EVERY);
-        if now - self.turned_at.get() >= interval {
-            self.turn(now);
+    fn poll_driver_if_due(&self, seat: &Seat, now: u64) {
+        if now >= self.driver_due.get() {
+            self.driver_due.set(now + 2 * MAINTENANCE_INTERVAL);
+            self.fetch_wakers(seat, false);
         }
+        self.queue_wakers(seat);
     }
 
-    /// Queues the tasks whose timers are due or whose sockets are ready.
-    fn turn(&self, now: u64) {
-        self.turned_at.set(now);
-        self.shared()
-            .driver
-            .turn(self.seat(), false, &mut self.wakers.borrow_mut());
-        self.call_wakers();
+    /// Polls the driver, and keeps its wakers for later. Says whether there are any.
+    fn fetch_wakers(&self, seat: &Seat, wait: bool) -> bool {
+        let mut wakers = self.wakers.borrow_mut();
+        self.shared.driver.turn(seat.index, wait, &mut wakers);
+        !wakers.is_empty()
     }
 
-    fn call_wakers(&self) {
-        self.mid_poll.set(false);
+    /// Calls the fetched wakers up to the first that may be user code, and leaves the rest to the
+    /// seat, which keeps their order.
+    fn queue_wakers(&self, seat: &Seat) {
         if self.wakers.borrow().is_empty() {
             return;
         }
-        self.had_events.set(true);
-        // Taken out, since a waker can come back here by way of `block_in_place`.
         let mut wakers = self.wakers.take();
-        wake_all(wakers.drain(..));
-        wakers.shrink_to(KEPT_WAKERS);
-        self.wakers.replace(wakers);
+        let known = wakers.iter().take_while(|it| is_task_waker(it)).count();
+        wakers.drain(..known).for_each(Waker::wake);
+        if !wakers.is_empty() {
+            seat.defer(self.state.key(), &mut wakers);
+            wake_all(wakers.drain(..));
+        }
+        if !is_oversized(0, wakers.capacity()) {
+            self.wakers.replace(wakers);
+        }
+    }
+
+    /// Polls the driver from inside a poll that does not yield, and calls the wakers there.
+    pub(crate) fn poll_driver_now(&self) {
+        let mut wakers = Vec::new();
+        self.held_seat()
+            .inspect(|&seat| self.shared.driver.turn(seat, false, &mut wakers));
+        wake_all(wakers);
+    }
+
+    /// Gives the seat up for one that has been vacant longer, if the monitor asks for that.
+    fn rotate_if_asked(&self, seat: &Seat) -> bool {
+        let staffing = &self.shared.staffing;
+        let one_less = |rotations: usize| rotations.checked_sub(1);
+        staffing
+            .rotations
+            .fetch_update(Relaxed, Relaxed, one_less)
+            .is_ok()
+            && staffing.vacate(seat, self.state.key(), true)
     }
 }

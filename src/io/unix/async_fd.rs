@@ -67,7 +67,7 @@ pub(super) struct Registration {
 
 impl Registration {
     fn poll<R>(&self, poll: impl FnOnce() -> Poll<io::Result<R>>) -> Poll<io::Result<R>> {
-        let is_outside = tendu_executor::with_current(|scheduler, _| scheduler.is_none());
+        let is_outside = tendu_executor::with_current(|scheduler| scheduler.is_none());
         let _entered = (self.made_in.as_ref().filter(|_| is_outside)).map(Handle::enter);
         tendu_reactor::ensure_running()?;
         poll()

@@ -1,0 +1,182 @@
+//! Which tasks belong in the slow lane, from what their polls have done.
+//!
+//! A task whose poll held its thread is *marked*, and stays so until it has behaved for a while.
+//! Its spawn site becomes *suspect*, which sends the other tasks from there *on trial*: they are
+//! polled in the lane too, in a queue of their own, until each has shown what it does. That is how
+//! tasks that are polled only once are learned. Only a surprise renews the suspicion, so once the
+//! guilty tasks of a site are marked, its innocent ones return to the seats.
+
+use super::{LONG_COMPUTATION, MAINTENANCE_INTERVAL};
+
+/// The harmless polls in a row after which a task is trusted, even if its site is suspect.
+const TRUST: u8 = 4;
+
+/// The harmless polls in a row that clear a mark or a suspicion. A hand-over costs about as much as
+/// this many polls in the lane, so a task that blocks more often is better off staying there.
+pub(crate) const PROBATION: u8 = 54;
+
+/// One of the slow lane's queues. Each has its own limit on threads, so none waits for another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Class {
+    /// Tasks that may or may not hold their thread.
+    Trial,
+    Blocking,
+    Computing,
+    /// Tasks that block on a lock which others are waiting for too.
+    Contended,
+    /// Wakers that no seat can call, and tasks that a shutdown has to drop.
+    Cleanup,
+}
+
+impl Class {
+    pub(crate) const ALL: [Self; 5] = [
+        Self::Trial,
+        Self::Blocking,
+        Self::Computing,
+        Self::Contended,
+        Self::Cleanup,
+    ];
+}
+
+/// What a thread did during one poll.
+#[derive(Clone, Copy)]
+pub(crate) struct Usage {
+    pub(crate) length: u64,
+    pub(crate) cpu: u64,
+    /// Whether it went to sleep. Time off the CPU without that was spent waiting for a core.
+    pub(crate) slept: bool,
+}
+
+impl Usage {
+    /// How the poll held its thread, if it did. `queued` tasks were waiting for it in the lane.
+    /// They count, since a crowd of medium polls would delay a seat as much as one long poll.
+    pub(crate) fn held_by(self, queued: usize) -> Option<Class> {
+        let off_cpu = self.length.saturating_sub(self.cpu);
+        let computed = self.cpu >= MAINTENANCE_INTERVAL
+            && self.cpu.saturating_mul(1 + queued as u64) >= LONG_COMPUTATION;
+        // A long computation that slept once was mostly waiting for a core, as likely as not.
+        if self.slept
+            && off_cpu >= MAINTENANCE_INTERVAL
+            && self.cpu < LONG_COMPUTATION.max(off_cpu / 8)
+        {
+            Some(Class::Blocking)
+        } else {
+            computed.then_some(Class::Computing)
+        }
+    }
+}
+
+/// A task's history in one byte. The top two bits are the class of its last held poll. The rest is a
+/// score, which harmless polls move towards [`TRUST`]: up from 0 for a new task, or down from a mark.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Record(pub(crate) u8);
+
+impl Record {
+    /// Above this score a task waits with the guilty. From here down it is on trial again.
+    const CONVICTED: u8 = TRUST + PROBATION;
+    pub(crate) const TRUSTED: Self = Self(TRUST);
+
+    #[inline]
+    fn score(self) -> u8 {
+        self.0 % 64
+    }
+
+    fn class(self) -> Class {
+        Class::ALL[usize::from(self.0 / 64)]
+    }
+
+    #[inline]
+    pub(crate) fn is_marked(self) -> bool {
+        self.score() > TRUST
+    }
+
+    /// The queue of the lane for the task's next poll, or `None` for a seat.
+    #[inline]
+    pub(crate) fn route(self, site_is_suspect: bool) -> Option<Class> {
+        if self.score() > Self::CONVICTED {
+            Some(self.class())
+        } else {
+            (self.is_marked() || site_is_suspect && self.score() < TRUST).then_some(Class::Trial)
+        }
+    }
+
+    /// The record after a poll that held its thread in the way given, or did not.
+    pub(crate) fn after(self, held_by: Option<Class>) -> Self {
+        let Some(class) = held_by else {
+            return match self.score() {
+                0..TRUST => Self(self.0 + 1),
+                TRUST => Self::TRUSTED,
+                _ => Self(self.0 - 1),
+            };
+        };
+        // Contention is seen only by sampling, so it is not forgotten when it goes unseen.
+        let contended = self.is_marked() && self.class() == Class::Contended;
+        let class = if contended { Class::Contended } else { class };
+        // One held poll may be bad luck, so one harmless poll lifts a first conviction.
+        let score = Self::CONVICTED + if self.is_marked() { TRUST } else { 1 };
+        Self(class as u8 * 64 + score)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Class::*;
+    use super::*;
+    use crate::time::MICROSECOND;
+
+    fn behave(record: Record, polls: u8) -> Record {
+        (0..polls).fold(record, |record, _| record.after(None))
+    }
+
+    #[test]
+    fn a_poll_is_judged_by_what_its_thread_did() {
+        let held_by = |length, cpu, slept, queued| {
+            let (length, cpu) = (length * MICROSECOND, cpu * MICROSECOND);
+            Usage { length, cpu, slept }.held_by(queued)
+        };
+        assert_eq!(held_by(100, 5, true, 0), Some(Blocking));
+        assert_eq!(held_by(50_000, 1000, true, 0), Some(Blocking));
+        assert_eq!(held_by(6000, 6000, false, 0), Some(Computing));
+        assert_eq!(held_by(12_000, 6000, true, 0), Some(Computing));
+        assert_eq!(held_by(200, 200, false, 300), Some(Computing));
+        // Medium but alone, short in a crowd, only preempted, and briefly on a lock.
+        assert_eq!(held_by(300, 300, false, 0), None);
+        assert_eq!(held_by(5, 5, false, 10_000), None);
+        assert_eq!(held_by(50_000, 5, false, 0), None);
+        assert_eq!(held_by(30, 20, true, 0), None);
+    }
+
+    #[test]
+    fn a_new_task_follows_its_site_until_it_is_trusted() {
+        let new = Record::default();
+        assert_eq!((new.route(false), new.route(true)), (None, Some(Trial)));
+        assert_eq!(behave(new, TRUST - 1).route(true), Some(Trial));
+        assert_eq!(behave(new, TRUST).route(true), None);
+        assert_eq!(behave(new, 255), Record::TRUSTED);
+    }
+
+    #[test]
+    fn a_mark_wears_off_in_two_steps() {
+        for class in [Blocking, Computing, Contended] {
+            let once = Record::TRUSTED.after(Some(class));
+            assert_eq!(once.route(false), Some(class));
+            assert_eq!(behave(once, 1).route(false), Some(Trial));
+
+            let twice = behave(once, 20).after(Some(class));
+            assert_eq!(behave(twice, TRUST - 1).route(false), Some(class));
+            assert_eq!(
+                behave(twice, TRUST + PROBATION - 1).route(false),
+                Some(Trial)
+            );
+            assert_eq!(behave(twice, TRUST + PROBATION).route(true), None);
+        }
+    }
+
+    #[test]
+    fn contention_is_remembered_for_as_long_as_the_mark() {
+        let record = Record::default().after(Some(Contended));
+        assert_eq!(record.after(Some(Computing)).route(false), Some(Contended));
+        let cleared = behave(record, 1 + PROBATION).after(Some(Blocking));
+        assert_eq!(cleared.route(false), Some(Blocking));
+    }
+}

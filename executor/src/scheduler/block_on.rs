@@ -1,0 +1,99 @@
+//! Running a future on the caller's thread, and blocking on a worker's.
+
+use std::pin::Pin;
+use std::task::Poll;
+
+use super::current_thread::Turn;
+use crate::caller::Caller;
+use crate::current::Scheduler;
+use crate::worker::{Worker, outside_async, with_worker};
+use crate::{context, coop};
+
+impl Scheduler {
+    /// Runs `future` on this thread until it is ready. If the scheduler is of the current-thread
+    /// flavour, its tasks run here meanwhile.
+    ///
+    /// # Panics
+    ///
+    /// Inside a task or another `block_on`, and on another thread than that of live local tasks.
+    #[track_caller]
+    pub fn block_on<F: Future>(&self, mut future: Pin<&mut F>) -> F::Output {
+        assert!(
+            !context::with(|context| context.in_async.get()),
+            "`block_on` was called from async code, where it would hold up the task that it is in. \
+             Use `.await` instead, or move the call into `spawn_blocking` or `block_in_place`"
+        );
+        let _entered = self.enter();
+        let mut caller = Caller::take();
+        let output = loop {
+            // Before the try for the seat, since a wake can also mean that the seat is free.
+            caller.reset();
+            if let Some(turn) = Turn::take(self, &caller)
+                && let Some(output) = turn.drive(future.as_mut())
+            {
+                break output;
+            }
+            match context::set_async(true, || caller.poll(future.as_mut())) {
+                Poll::Ready(output) => break output,
+                Poll::Pending => caller.wait(),
+            }
+        };
+        caller.keep();
+        output
+    }
+}
+
+/// Parks this thread until `future` is ready. It enters no runtime and starts none.
+///
+/// # Panics
+///
+/// Inside a task or a `block_on`.
+#[track_caller]
+#[inline]
+pub fn park_until<F: Future>(future: F) -> F::Output {
+    assert!(
+        !context::with(|context| context.in_async.get()),
+        "a `blocking_` method was called from async code, where it would hold up the task that it \
+         is in. Await the async method instead, or move the call into `spawn_blocking`"
+    );
+    let (mut future, mut caller) = (std::pin::pin!(future), Caller::take());
+    let output = loop {
+        caller.reset();
+        match caller.poll(future.as_mut()) {
+            Poll::Ready(output) => break output,
+            Poll::Pending => caller.wait(),
+        }
+    };
+    caller.keep();
+    output
+}
+
+/// Runs a blocking function inside a task, after handing the worker's other work to a spare thread.
+///
+/// Unlike `spawn_blocking` it can borrow from the task, and unlike an unwrapped call it delays no
+/// other task at all and is not reported as a stall. Futures that are joined or selected in the
+/// *same* task wait until it returns. `f` may call `block_on`.
+///
+/// Off a worker thread it only calls `f`.
+///
+/// # Panics
+///
+/// On a current-thread runtime, which has no other thread to hand its work to.
+#[track_caller]
+pub fn block_in_place<F: FnOnce() -> R, R>(f: F) -> R {
+    struct Aside<'a, 'b>(&'a Worker<'b>);
+    impl Drop for Aside<'_, '_> {
+        fn drop(&mut self) {
+            self.0.step_back();
+        }
+    }
+
+    assert!(
+        !with_worker(|worker| worker.is_some_and(|it| it.shared.current_thread.is_some())),
+        "`block_in_place` needs the multi-thread runtime. Use `spawn_blocking` here instead"
+    );
+    with_worker(|worker| {
+        let _aside = worker.inspect(|worker| worker.step_aside()).map(Aside);
+        outside_async(|| coop::without_budget(f))
+    })
+}

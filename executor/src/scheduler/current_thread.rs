@@ -1,0 +1,199 @@
+//! The current-thread flavour: one seat, held by whichever thread is in `block_on`.
+//!
+//! It runs the same [`Worker`] as the pool does. A second thread in `block_on` polls only its own
+//! future until the seat is free.
+//!
+//! # Local tasks
+//!
+//! A task is polled, and so dropped, only by the seat's holder. Only the holder can spawn a local
+//! task, and while any lives no other thread is given the seat. A shutdown on another thread leaks
+//! them. So a local task never leaves its thread, though its waker may.
+
+use std::mem;
+use std::panic::Location;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use tendu_diagnostics::notice;
+
+use super::{admit, meta};
+use crate::caller::Caller;
+use crate::current::{self, Scheduler, with_current};
+use crate::panics::wake_all;
+use crate::policy::MAX_STRIDE;
+use crate::shared::CurrentThread;
+use crate::sync::thread;
+use crate::task::{self, Flags, JoinHandle};
+use crate::worker::{Step, Worker, outside_async, with_worker};
+use crate::{context, shutdown};
+
+/// The seat, for the length of a `block_on`. Dropping it frees the seat, also after a panic.
+pub(super) struct Turn<'a> {
+    scheduler: &'a Scheduler,
+    flavor: &'a CurrentThread,
+    caller: &'a Caller,
+    worker: Worker<'a>,
+}
+
+impl<'a> Turn<'a> {
+    /// Takes the seat of a current-thread scheduler, or has `caller` woken when it is free.
+    #[inline]
+    #[track_caller]
+    pub(super) fn take(scheduler: &'a Scheduler, caller: &'a Caller) -> Option<Self> {
+        let shared = scheduler.shared();
+        let flavor = shared.current_thread.as_ref()?;
+        let (mut callers, me) = (flavor.callers.lock(), thread::current().id());
+        if callers.thread != Some(me) && flavor.local_tasks.get() > 0 {
+            drop(callers);
+            panic!(
+                "`block_on` was called on another thread than the one that this runtime's \
+                 `spawn_local` tasks live on. Let them end first, or use `spawn`"
+            );
+        }
+        if mem::replace(&mut callers.is_taken, true) {
+            if !callers.waiting.iter().any(|it| it.will_wake(&caller.waker)) {
+                callers.waiting.push(caller.waker.clone());
+            }
+            return None;
+        }
+        if callers.thread.replace(me) != Some(me) && shared.alarm.is_some() {
+            flavor.worker.bind_to_this_thread();
+        }
+        drop(callers);
+        caller.sleep_in(Some(shared.driver.clone()));
+        let worker = Worker::new(shared, &flavor.worker);
+        Some(Self {
+            scheduler,
+            flavor,
+            caller,
+            worker,
+        })
+    }
+
+    /// Runs the tasks and `future` until that is ready, or until the scheduler closes.
+    pub(super) fn drive<F: Future>(&self, mut future: Pin<&mut F>) -> Option<F::Output> {
+        let drive = || {
+            self.worker.sit(0, false).then_some(())?;
+            loop {
+                self.caller.reset();
+                if let Poll::Ready(output) = self.caller.poll(future.as_mut()) {
+                    return Some(output);
+                }
+                self.run_tasks_until_woken()?;
+            }
+        };
+        let poll_driver: fn() = || with_worker(|worker| _ = worker.map(Worker::poll_driver_now));
+        context::with(|context| {
+            let drive = || current::employed(self.worker.shared, || self.worker.enter(drive));
+            context::scoped(&context.poll_driver, Some(poll_driver), drive)
+        })
+    }
+
+    /// Returns `None` if the seat is lost.
+    fn run_tasks_until_woken(&self) -> Option<()> {
+        let (worker, main) = (&self.worker, self.caller.parker());
+        if main.is_notified() {
+            worker.poll_driver_after_queue();
+        }
+        worker.tick();
+        // What other threads spawned before the future yielded is owed its turn as well.
+        worker.take_injected();
+        let (round, mut polls, mut has_yielded) = (worker.shared.seats[0].len(), 0, false);
+        loop {
+            let step = worker.step();
+            polls += 1;
+            has_yielded |= worker.has_yielded_task();
+            // The future waits for the tasks that the others wake, but not for one to run again.
+            let is_due = polls >= MAX_STRIDE as usize || has_yielded && polls >= round;
+            match step {
+                Step::SeatIsLost => return None,
+                Step::Ran if !(is_due && main.is_notified()) => {}
+                _ if main.is_notified() => return Some(()),
+                _ => worker.find_work(Some(main)),
+            }
+        }
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.caller.sleep_in(None);
+        self.worker.leave_seat();
+        let mut callers = self.flavor.callers.lock();
+        let waiting = mem::take(&mut callers.waiting);
+        // `close` sets its flag before it takes the lock, so one of us finds both it and the seat.
+        let is_closed = self.scheduler.is_closed();
+        callers.is_taken = is_closed;
+        drop(callers);
+        if is_closed {
+            drain(self.scheduler, false);
+        }
+        wake_all(waiting);
+    }
+}
+
+/// Drops the tasks of a closed current-thread scheduler now if the seat is free. Otherwise its
+/// holder does, when it lets go.
+pub(super) fn shut_down_if_free(scheduler: &Scheduler) {
+    let Some(flavor) = &scheduler.shared().current_thread else {
+        return;
+    };
+    let mut callers = flavor.callers.lock();
+    if mem::replace(&mut callers.is_taken, true) {
+        return;
+    }
+    let is_foreign = callers.thread != Some(thread::current().id());
+    drop(callers);
+    if let leaked @ 1.. = flavor.local_tasks.get()
+        && is_foreign
+    {
+        notice(format_args!(
+            "leaked {leaked} `spawn_local` task(s), because their runtime was dropped on another \
+             thread than theirs. Drop it where `block_on` ran"
+        ));
+    }
+    drain(scheduler, is_foreign);
+}
+
+fn drain(scheduler: &Scheduler, is_foreign: bool) {
+    let (shared, _entered) = (scheduler.shared(), scheduler.enter());
+    outside_async(|| current::employed(shared, || shutdown::drain_here(shared, is_foreign)));
+}
+
+impl Scheduler {
+    /// Starts a task that need not be `Send`, on the current-thread scheduler that this thread runs.
+    ///
+    /// # Panics
+    ///
+    /// If this thread runs none.
+    #[track_caller]
+    #[inline]
+    pub fn spawn_local<F: Future + 'static>(
+        future: F,
+        name: Option<Arc<str>>,
+    ) -> JoinHandle<F::Output> {
+        let location = Location::caller();
+        let spawned = with_worker(|worker| {
+            let shared = worker?.shared;
+            shared.current_thread.as_ref()?.local_tasks.add(1);
+            let meta = meta::<F>(shared, name, location);
+            meta.set(Flags::LOCAL);
+            // SAFETY: by the module's rule for local tasks, it runs only on this thread.
+            let (runnable, handle) = unsafe { task::allocate_unchecked(meta, future) };
+            if let Some(refused) = admit(shared, runnable) {
+                shutdown::turn_away(shared, refused);
+            }
+            Some(handle)
+        });
+        // A destructor that runs at shutdown may spawn, and has no way to know.
+        let is_draining =
+            |it: Option<&Self>| it.is_some_and(|it| it.is_closed() && it.is_own_thread());
+        spawned
+            .or_else(|| with_current(is_draining).then(JoinHandle::cancelled))
+            .expect(
+                "`spawn_local` works only inside the `block_on` of a current-thread runtime. \
+             Use `#[tendu::main(flavor = \"current_thread\")]`, or `spawn` for a `Send` future",
+            )
+    }
+}

@@ -1,0 +1,143 @@
+//! The slow lane: the queues of tasks that are polled on spare threads, and what sends them there.
+//!
+//! Each [`Class`] of task has a queue, and a limit on the threads that poll from it at once. The
+//! monitor moves the limits. A queue is first in, first out, and a thread tries the queues in turn.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8};
+
+use crossbeam_utils::CachePadded;
+
+use crate::policy::governor::MIN_LIMIT;
+use crate::policy::record::{Class, PROBATION};
+use crate::queue::Queue;
+use crate::sync::atomic::AtomicUsize;
+use crate::task::{Meta, Runnable, SITES};
+
+pub(crate) struct Lane {
+    /// Whether tasks are sent here. They are not if there can be no thread for them.
+    pub(crate) is_open: AtomicBool,
+    /// For each spawn site, how many harmless trials it takes to clear it.
+    suspicion: [AtomicU8; SITES],
+    queues: [CachePadded<LaneQueue>; Class::ALL.len()],
+    /// Whether the monitor has been asked to look, since it last saw the lane with nothing waiting.
+    pub(crate) is_watched: crate::sync::atomic::AtomicBool,
+    /// Set when a task that was not marked holds its thread.
+    pub(crate) had_surprise: Flag,
+    /// Set when a task ends on trial without having held its thread.
+    pub(crate) had_innocent: Flag,
+}
+
+pub(crate) struct LaneQueue {
+    pub(crate) tasks: Queue<Runnable>,
+    pub(crate) running: AtomicUsize,
+    pub(crate) limit: AtomicUsize,
+    /// Set when a poll ends.
+    pub(crate) had_progress: Flag,
+}
+
+/// Tells the monitor that something has happened since it last asked, with at most one write.
+#[derive(Default)]
+pub(crate) struct Flag(AtomicBool);
+
+impl Flag {
+    fn set(&self) {
+        if !self.0.load(Relaxed) {
+            self.0.store(true, Relaxed);
+        }
+    }
+
+    pub(crate) fn take(&self) -> bool {
+        self.0.load(Relaxed) && self.0.swap(false, Relaxed)
+    }
+}
+
+impl Lane {
+    pub(crate) fn new(is_open: bool) -> Self {
+        let queue = |_| LaneQueue {
+            tasks: Queue::default(),
+            running: AtomicUsize::new(0),
+            limit: AtomicUsize::new(MIN_LIMIT),
+            had_progress: Flag::default(),
+        };
+        Self {
+            is_open: is_open.into(),
+            suspicion: [const { AtomicU8::new(0) }; SITES],
+            queues: Class::ALL.map(queue).map(CachePadded::new),
+            is_watched: Default::default(),
+            had_surprise: Flag::default(),
+            had_innocent: Flag::default(),
+        }
+    }
+
+    pub(crate) fn queue(&self, class: Class) -> &LaneQueue {
+        &self.queues[class as usize]
+    }
+
+    /// The queues whose threads count as spares: all but the one for cleaning up.
+    pub(crate) fn task_queues(&self) -> &[CachePadded<LaneQueue>] {
+        &self.queues[..Class::Cleanup as usize]
+    }
+
+    /// The queue for the task's next poll, or `None` for a seat.
+    #[inline(always)]
+    pub(crate) fn route(&self, task: &Meta) -> Option<Class> {
+        let is_suspect = self.suspicion[task.origin.site()].load(Relaxed) > 0;
+        let class = task.record().route(is_suspect)?;
+        // The poll of an aborted task only drops it.
+        (self.is_open.load(Relaxed) && !task.is_aborted()).then_some(class)
+    }
+
+    pub(crate) fn suspect(&self, site: usize) {
+        self.suspicion[site].store(PROBATION, Relaxed);
+        self.had_surprise.set();
+    }
+
+    /// Records how a poll of `task` held its thread, or that it did not.
+    pub(crate) fn learn(&self, task: &Meta, held_by: Option<Class>, finished: bool) {
+        let (record, site) = (task.record(), task.origin.site());
+        task.set_record(record.after(held_by));
+        if record.is_marked() {
+            return;
+        }
+        if held_by.is_some() {
+            return self.suspect(site);
+        }
+        let _ = self.suspicion[site].fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));
+        if finished {
+            self.had_innocent.set();
+        }
+    }
+}
+
+impl LaneQueue {
+    pub(crate) fn has_room(&self) -> bool {
+        self.running.load(Relaxed) < self.limit.load(Relaxed)
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        !self.tasks.is_empty() && self.has_room()
+    }
+
+    /// Takes the oldest task if the limit allows. [`finish`](Self::finish) must follow its poll.
+    pub(crate) fn take(&self) -> Option<Runnable> {
+        let one_more = |running| (running < self.limit.load(Relaxed)).then_some(running + 1);
+        if self.tasks.is_empty()
+            || self
+                .running
+                .fetch_update(Relaxed, Relaxed, one_more)
+                .is_err()
+        {
+            return None;
+        }
+        self.tasks.pop().or_else(|| {
+            self.running.fetch_sub(1, Relaxed);
+            None
+        })
+    }
+
+    pub(crate) fn finish(&self) {
+        self.running.fetch_sub(1, Relaxed);
+        self.had_progress.set();
+    }
+}

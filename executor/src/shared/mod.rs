@@ -1,0 +1,278 @@
+//! The state that all of a scheduler's threads share, and the way into it for a task that comes from
+//! a thread without a seat. Each part has its own module and its own protocol, and none knows a worker.
+
+mod alarm;
+mod counters;
+mod idle;
+mod lane;
+mod seat;
+mod staffing;
+mod worker_state;
+
+use std::any::Any;
+use std::sync::{Arc, Weak};
+use std::task::Waker;
+use std::time::Instant;
+use std::{fmt, io};
+
+use tendu_diagnostics::Reporter;
+
+pub(crate) use self::alarm::Alarm;
+use self::counters::Counters;
+use self::idle::{Idle, Pick};
+use self::lane::Lane;
+pub(crate) use self::seat::{Next, Seat};
+use self::staffing::Staffing;
+pub(crate) use self::worker_state::{Counter, WorkerState};
+use crate::attachment::Attachment;
+use crate::driver::Driver;
+use crate::policy::TICK;
+use crate::policy::record::Class;
+use crate::queue::Queue;
+use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed};
+use crate::sync::{Condvar, Mutex, thread};
+use crate::task::{self, OwnerRef, Registry, Runnable};
+use crate::thread_pool::{Service, ThreadPool};
+use crate::threads::ThreadConfig;
+use crate::time::nanos;
+
+/// Runs whenever a thread enters the runtime. Its result is dropped when the thread leaves.
+pub type EnterHook = Arc<dyn Fn() -> Box<dyn Any> + Send + Sync>;
+
+/// Which threads run the tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    /// The thread that calls `block_on`.
+    CurrentThread,
+    /// A pool with this many seats, from 1 to `Scheduler::MAX_SEATS`.
+    MultiThread(usize),
+}
+
+/// What a scheduler is made from.
+pub struct Config {
+    /// Which threads run the tasks.
+    pub flavor: Flavor,
+    /// Timers and pollers for as many seats as the flavour has.
+    pub driver: Arc<dyn Driver>,
+    /// Values that are current whenever the scheduler is.
+    pub attachments: Vec<Attachment>,
+    /// How to start workers and spares.
+    pub threads: ThreadConfig,
+    /// How many threads polls may hold at once, beyond one for each seat.
+    pub max_spares: usize,
+    /// Takes the stalls.
+    pub reporter: Reporter,
+    /// Whether a current-thread scheduler has a monitor. The other flavour always has one.
+    pub watch_current_thread: bool,
+    /// Runs whenever a thread enters the runtime.
+    pub on_enter: Option<EnterHook>,
+}
+
+pub(crate) struct Shared {
+    pub(crate) seats: Box<[Seat]>,
+    /// Tasks from threads that hold no seat.
+    pub(crate) injector: Queue<Runnable>,
+    /// Seats whose holders want idle workers to steal from them.
+    pub(crate) offers: Queue<usize>,
+    pub(crate) idle: Idle,
+    pub(crate) lane: Lane,
+    pub(crate) staffing: Staffing,
+    pub(crate) pool: ThreadPool,
+    pub(crate) alarm: Option<Alarm>,
+    /// Calls that ask the OS again for a thread which it refused to another pool.
+    pub(crate) retries: Queue<Box<dyn FnOnce() + Send>>,
+    pub(crate) registry: Registry,
+    pub(crate) counters: Counters,
+    pub(crate) reporter: Reporter,
+    pub(crate) closed: AtomicBool,
+    pub(crate) lifetime: Mutex<Lifetime>,
+    /// Notified when shutdown has finished.
+    pub(crate) finished: Condvar,
+    pub(crate) current_thread: Option<CurrentThread>,
+    pub(crate) driver: Arc<dyn Driver>,
+    pub(crate) attachments: Vec<Attachment>,
+    pub(crate) on_enter: Option<EnterHook>,
+    pub(crate) as_owner: OwnerRef,
+    pub(crate) me: Weak<Self>,
+    started: Instant,
+}
+
+#[derive(Default)]
+pub(crate) struct Lifetime {
+    /// Tasks point at their scheduler without counting, so it holds itself until none is left.
+    pub(crate) keep_alive: Option<Arc<Shared>>,
+    pub(crate) monitor: Option<thread::JoinHandle<()>>,
+}
+
+/// What the current-thread flavour keeps from one `block_on` to the next.
+pub(crate) struct CurrentThread {
+    pub(crate) worker: Arc<WorkerState>,
+    pub(crate) callers: Mutex<Callers>,
+    /// Live tasks that are not `Send`. Only the seat's holder writes it.
+    pub(crate) local_tasks: Counter,
+}
+
+#[derive(Default)]
+pub(crate) struct Callers {
+    /// Whether a thread runs the tasks, or has begun to drop them.
+    pub(crate) is_taken: bool,
+    /// The last thread to run them.
+    pub(crate) thread: Option<thread::ThreadId>,
+    /// Threads in `block_on` that wait for their turn to.
+    pub(crate) waiting: Vec<Waker>,
+}
+
+impl Shared {
+    pub(crate) fn new(config: Config) -> io::Result<Arc<Self>> {
+        let counters = Counters::default();
+        let (seats, current_thread) = match config.flavor {
+            Flavor::MultiThread(seats) => (seats, None),
+            Flavor::CurrentThread => {
+                let flavor = CurrentThread {
+                    worker: counters.add_thread(),
+                    callers: Mutex::default(),
+                    local_tasks: Counter::default(),
+                };
+                (1, Some(flavor))
+            }
+        };
+        let is_pool = current_thread.is_none();
+        let alarm = (is_pool || config.watch_current_thread)
+            .then(Alarm::new)
+            .transpose()?;
+        Ok(Arc::new_cyclic(|me: &Weak<Self>| Self {
+            seats: (0..seats).map(Seat::new).collect(),
+            injector: Queue::default(),
+            offers: Queue::default(),
+            idle: Idle::new(seats),
+            lane: Lane::new(is_pool && config.max_spares > 0),
+            staffing: Staffing::new(seats, config.max_spares),
+            pool: ThreadPool::new("tendu-worker".into(), config.threads),
+            alarm,
+            retries: Queue::default(),
+            registry: Registry::new(seats),
+            counters,
+            reporter: config.reporter,
+            closed: AtomicBool::new(false),
+            lifetime: Mutex::default(),
+            finished: Condvar::new(),
+            current_thread,
+            driver: config.driver,
+            attachments: config.attachments,
+            on_enter: config.on_enter,
+            as_owner: me.clone(),
+            me: me.clone(),
+            started: Instant::now(),
+        }))
+    }
+
+    /// Nanoseconds since the scheduler started. The clock of timers may be paused; this one is not.
+    /// Under loom it stands still, so that a model does the same each time.
+    #[inline]
+    pub(crate) fn now(&self) -> u64 {
+        if cfg!(tendu_loom) {
+            0
+        } else {
+            nanos(self.started.elapsed())
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_closed(&self) -> bool {
+        self.closed.load(Acquire)
+    }
+
+    /// Queues a task for any seat, or for the slow lane if it belongs there.
+    pub(crate) fn inject(&self, task: Runnable) {
+        if self.is_closed() && self.current_thread.is_none() {
+            return self.divert(Class::Cleanup, task);
+        }
+        if let Some(class) = self.lane.route(task.metadata()) {
+            return self.divert(class, task);
+        }
+        self.injector.push(task);
+        if !self.wake_a_seat()
+            && let Some(alarm) = self.alarm.as_ref().filter(|alarm| alarm.is_lazy())
+        {
+            // The task waits for a busy seat, so a stall would be felt.
+            let now = self.now();
+            alarm.urge(now, TICK);
+            alarm.request(now, TICK);
+        }
+    }
+
+    /// Queues a task in the slow lane.
+    ///
+    /// Only the monitor raises a queue's limit, so it must know of every task that waits. It clears
+    /// `is_watched`, fences and looks at the queues; this pushes, fences and reads `is_watched`.
+    pub(crate) fn divert(&self, class: Class, task: Runnable) {
+        self.lane.queue(class).tasks.push(task);
+        self.notify();
+        if !self.lane.is_watched.load(Relaxed) {
+            self.lane.is_watched.store(true, Relaxed);
+            self.request_look(TICK);
+        }
+    }
+
+    /// Calls a waker on a thread that must not run user code.
+    pub(crate) fn wake_from_monitor(&self, waker: Waker) {
+        if task::is_task_waker(&waker) {
+            waker.wake();
+        } else {
+            self.divert(Class::Cleanup, task::into_runnable(|| waker.wake()));
+        }
+    }
+
+    pub(crate) fn request_look(&self, delay: u64) {
+        self.alarm
+            .as_ref()
+            .inspect(|alarm| alarm.request(self.now(), delay));
+    }
+
+    /// Makes sure that some seat looks at the work that was just published. Returns false if all
+    /// are busy, and will look only in their maintenance.
+    #[inline]
+    pub(crate) fn wake_a_seat(&self) -> bool {
+        let pick = self.idle.pick_sleeper();
+        if let Pick::Unpark(seat) = pick {
+            self.driver.unpark(seat);
+        }
+        pick != Pick::AllBusy
+    }
+
+    pub(crate) fn unpark_all(&self) {
+        (0..self.seats.len()).for_each(|seat| self.driver.unpark(seat));
+    }
+
+    /// Takes the seat of a thread that a poll holds, and finds it another.
+    pub(crate) fn hand_over(&self, thread: &WorkerState) -> bool {
+        let Staffing {
+            vacancies,
+            hand_overs,
+            ..
+        } = &self.staffing;
+        let has_successor = self.staffing.room() > vacancies.len();
+        let seat = &self.seats[thread.seat.load(Relaxed)];
+        let vacated = self.staffing.vacate(seat, thread.key(), false);
+        if vacated {
+            hand_overs.fetch_add(has_successor.into(), Relaxed);
+            self.notify();
+        }
+        vacated
+    }
+
+    /// Runs the retries that have been asked for so far.
+    pub(crate) fn retry(&self) {
+        let retries = (0..self.retries.len()).map_while(|_| self.retries.pop());
+        retries.for_each(|retry| retry());
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            .field("flavor", &self.flavor)
+            .finish_non_exhaustive()
+    }
+}

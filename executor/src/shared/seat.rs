@@ -1,0 +1,206 @@
+//! A seat: one run queue, and the right to run the tasks in it.
+//!
+//! The queue belongs to the seat and not to its holder, so a hand-over keeps its order. One lock
+//! guards the queue and the name of the holder, and each call says who is calling. A push that races
+//! with a hand-over therefore either gets into the queue before the next holder looks at it, or is
+//! refused, and the caller takes the task to the injector.
+//!
+//! A holder that finds the queue empty is *resting* until it next gets something to run. A resting
+//! holder runs no user code and cannot lose the seat, so only one thread ever sleeps in its driver.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::task::Waker;
+
+use crate::policy::is_oversized;
+use crate::spin_lock::SpinLock;
+use crate::sync::atomic::AtomicBool;
+use crate::task::Runnable;
+
+const VACANT: usize = 0;
+
+#[derive(Default)]
+#[repr(align(128))]
+pub(crate) struct Seat {
+    pub(crate) index: usize,
+    state: SpinLock<State>,
+    /// The key of the holder's state. It changes only under the lock, and is a hint outside it.
+    holder: AtomicUsize,
+    /// The length of the queue, likewise.
+    len: AtomicUsize,
+    /// Whether the seat is in the queue of offers.
+    pub(crate) offered: AtomicBool,
+    /// For how much more of its holder's busy time the queue is not to be offered, and how long
+    /// that pause was. Thieves set them, and races on them only make a guess worse.
+    pub(crate) pause: AtomicU64,
+    pub(crate) last_pause: AtomicU64,
+}
+
+#[derive(Default)]
+struct State {
+    tasks: VecDeque<Runnable>,
+    /// Wakers from the driver that may be user code. They are here, and not on the holder's stack,
+    /// so that the next holder calls the rest if one blocks.
+    wakers: VecDeque<Waker>,
+    /// Whether a task goes before the wakers, as it does once after each stall.
+    task_first: bool,
+    /// The monitor wants the holder to do its maintenance.
+    nudged: bool,
+    resting: bool,
+    /// Whether the seat is in the queue of vacancies.
+    listed: bool,
+    closed: bool,
+}
+
+/// What a holder is to do next.
+pub(crate) enum Next {
+    Poll(Runnable),
+    Wake(Waker),
+    Maintain,
+    Rest,
+    /// The caller no longer holds the seat.
+    Leave,
+}
+
+impl Seat {
+    pub(crate) fn new(index: usize) -> Self {
+        Self {
+            index,
+            ..Self::default()
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_held_by(&self, key: usize) -> bool {
+        self.holder.load(Relaxed) == key
+    }
+
+    pub(crate) fn is_vacant(&self) -> bool {
+        self.is_held_by(VACANT)
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.len.load(Relaxed)
+    }
+
+    /// Runs `change` on the queue if `key` holds the seat.
+    #[inline(always)]
+    pub(crate) fn with_queue(&self, key: usize, change: impl FnOnce(&mut VecDeque<Runnable>)) {
+        let mut state = self.state.lock();
+        if self.is_held_by(key) {
+            change(&mut state.tasks);
+            self.len.store(state.tasks.len(), Relaxed);
+        }
+    }
+
+    /// Queues the task in `yielded`, if any, and takes what is next. That is one lock for both.
+    #[inline(always)]
+    pub(crate) fn next(&self, key: usize, yielded: &Cell<Option<Runnable>>) -> Next {
+        let state = &mut *self.state.lock();
+        if !self.is_held_by(key) {
+            return Next::Leave;
+        }
+        if let Some(task) = yielded.take() {
+            state.tasks.push_back(task);
+        }
+        let next = if state.nudged || !state.wakers.is_empty() {
+            state.next_with_extras()
+        } else {
+            state.tasks.pop_front().map_or(Next::Rest, Next::Poll)
+        };
+        state.resting = matches!(next, Next::Rest);
+        self.len.store(state.tasks.len(), Relaxed);
+        next
+    }
+
+    /// Leaves `wakers` for the holder to call. They stay with the caller unless it is the holder.
+    pub(crate) fn defer(&self, key: usize, wakers: &mut Vec<Waker>) {
+        let mut state = self.state.lock();
+        if self.is_held_by(key) {
+            state.wakers.extend(wakers.drain(..));
+        }
+    }
+
+    pub(crate) fn take_wakers(&self) -> VecDeque<Waker> {
+        mem::take(&mut self.state.lock().wakers)
+    }
+
+    /// Takes the older half of the queue, and at most `limit` tasks.
+    pub(crate) fn steal(&self, limit: usize) -> VecDeque<Runnable> {
+        let tasks = &mut self.state.lock().tasks;
+        let stolen = tasks.drain(..tasks.len().div_ceil(2).min(limit)).collect();
+        self.len.store(tasks.len(), Relaxed);
+        stolen
+    }
+
+    /// Gives back the memory of a burst.
+    pub(crate) fn shrink(&self) {
+        let State { tasks, wakers, .. } = &mut *self.state.lock();
+        if is_oversized(tasks.len(), tasks.capacity()) {
+            tasks.shrink_to(2 * tasks.len());
+        }
+        if is_oversized(wakers.len(), wakers.capacity()) {
+            wakers.shrink_to_fit();
+        }
+    }
+
+    pub(crate) fn nudge(&self) {
+        let mut state = self.state.lock();
+        state.nudged = !state.resting;
+    }
+
+    /// Makes `key` the holder, if the seat is vacant. `unlist` says that the caller has taken it from
+    /// the queue of vacancies.
+    pub(crate) fn sit(&self, key: usize, unlist: bool) -> bool {
+        let mut state = self.state.lock();
+        state.listed &= !unlist;
+        let is_free = self.is_vacant() && !state.closed;
+        if is_free {
+            self.holder.store(key, Relaxed);
+            (state.resting, state.task_first) = (false, true);
+        }
+        is_free
+    }
+
+    /// Takes the seat from `key`, unless that is resting and `even_resting` is false. If it did, it
+    /// says whether the caller has to add the seat to the queue of vacancies.
+    pub(crate) fn vacate(&self, key: usize, even_resting: bool) -> Option<bool> {
+        let mut state = self.state.lock();
+        (self.is_held_by(key) && (even_resting || !state.resting)).then(|| {
+            self.holder.store(VACANT, Relaxed);
+            !mem::replace(&mut state.listed, true)
+        })
+    }
+
+    /// Takes the seat away for good. Nothing can be added to it afterwards.
+    pub(crate) fn close(&self) {
+        let mut state = self.state.lock();
+        state.closed = true;
+        self.holder.store(VACANT, Relaxed);
+    }
+
+    /// Takes the queue of a closed seat.
+    pub(crate) fn take_tasks(&self) -> VecDeque<Runnable> {
+        self.len.store(0, Relaxed);
+        mem::take(&mut self.state.lock().tasks)
+    }
+}
+
+impl State {
+    #[cold]
+    fn next_with_extras(&mut self) -> Next {
+        if mem::take(&mut self.nudged) {
+            self.task_first = true;
+            return Next::Maintain;
+        }
+        let task = mem::take(&mut self.task_first).then(|| self.tasks.pop_front());
+        match task.flatten() {
+            Some(task) => Next::Poll(task),
+            None => self.wakers.pop_front().map_or(Next::Rest, Next::Wake),
+        }
+    }
+}

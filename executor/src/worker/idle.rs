@@ -1,0 +1,113 @@
+//! What a worker does when its queue is empty: look, perhaps spin, then sleep in its driver.
+//!
+//! The protocol that keeps it from sleeping through new work is that of `Idle`.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::Worker;
+use crate::park::Parker;
+use crate::policy::{LAZY_TICK, MAINTENANCE_INTERVAL, TICK};
+use crate::shared::Seat;
+use crate::spin::spin_until;
+
+impl<'a> Worker<'a> {
+    /// Returns when there may be something to do, or the seat is lost.
+    ///
+    /// `main` belongs to the `block_on` that this thread is in. Its wake also ends the wait.
+    pub(crate) fn find_work(&self, main: Option<&Parker>) {
+        let Some(seat) = self.seat.get() else { return };
+        let (shared, mut now) = (self.shared, self.account());
+        self.judge_theft(now);
+        // A worker that lives on thefts or on the injector must not neglect its own driver.
+        if !shared.offers.is_empty() {
+            self.driver_due.set(0);
+        }
+        let has_events = self.has_shared_work() && now >= self.driver_due.get() && {
+            self.driver_due.set(now + 2 * MAINTENANCE_INTERVAL);
+            self.fetch_wakers(seat, false)
+        };
+        if !self.take_injected() && !has_events && !self.steal(seat) {
+            if self.rotate_if_asked(seat) {
+                return;
+            }
+            self.wait(seat, main, now);
+            now = shared.now();
+            self.become_active(now);
+            self.poll_driver_if_due(seat, now);
+            // What the first poll spawns and arms decides how closely the second must be watched.
+            self.countdown.set(1);
+        }
+        self.queue_wakers(seat);
+        self.prepare_to_poll(seat, now);
+    }
+
+    fn has_shared_work(&self) -> bool {
+        !self.shared.injector.is_empty() || !self.shared.offers.is_empty()
+    }
+
+    /// Spins and sleeps until there is something to do.
+    fn wait(&self, seat: &'a Seat, main: Option<&Parker>, now: u64) {
+        self.state.active.store(false, Relaxed);
+        self.meter.stop_sampling();
+        let (idle, mut spinner) = (&self.shared.idle, self.spinner.get());
+        let mut searching = spinner.0.is_due() && idle.start_searching();
+        let mut found = false;
+        if searching {
+            // Sockets and timers end a spin but do not pay for it: the kernel would have woken this
+            // thread at no cost to another worker, and a server would spin between all its requests.
+            let paid = spin_until(|has_time| match self.look(seat, main) {
+                true => Some(true),
+                false => (has_time && self.fetch_wakers(seat, false)).then_some(false),
+            });
+            spinner.0.record(paid == Some(true));
+            found = paid.is_some();
+        }
+        self.spinner.set(spinner);
+        while !found {
+            searching = self.sleep(seat, searching, main, now);
+            found = !self.wakers.borrow().is_empty() || self.look(seat, main);
+        }
+        if searching {
+            idle.stop_searching();
+        }
+        // Pushers woke nobody while this seat was searching, and a sleeper may be needed for more.
+        if self.has_shared_work() {
+            self.shared.wake_a_seat();
+        }
+    }
+
+    /// Looks once for anything to do that does not come from the driver.
+    fn look(&self, seat: &'a Seat, main: Option<&Parker>) -> bool {
+        main.is_some_and(Parker::is_notified)
+            || self.take_injected()
+            || self.steal(seat)
+            || self.shared.is_closed()
+            || self.shared.staffing.rotations.load(Relaxed) > 0
+    }
+
+    /// Sleeps unless work has just appeared. Says whether the seat then counts as searching.
+    fn sleep(&self, seat: &Seat, searching: bool, main: Option<&Parker>, since: u64) -> bool {
+        let shared = self.shared;
+        seat.shrink();
+        shared.idle.fall_asleep(seat.index, searching);
+        if !self.has_shared_work() && main.is_none_or(Parker::begin) {
+            self.state.parks.add(1);
+            if let Some(alarm) = &shared.alarm {
+                let back_at = since.saturating_add(self.last_sleep.get());
+                alarm.unwatch_if_alone(self.state, shared.now(), back_at);
+            } else if !shared.retries.is_empty() {
+                // Without a monitor this thread asks again for the threads that the OS refused.
+                std::thread::sleep(Duration::from_nanos(TICK));
+                shared.driver.unpark(seat.index);
+                shared.retry();
+            }
+            self.fetch_wakers(seat, true);
+            main.inspect(|main| main.cancel());
+            let now = shared.now();
+            self.driver_due.set(now + 2 * MAINTENANCE_INTERVAL);
+            self.last_sleep.set((now - since).min(2 * LAZY_TICK));
+        }
+        shared.idle.wake_up(seat.index)
+    }
+}

@@ -1,0 +1,93 @@
+//! Measuring what the thread does during a poll.
+//!
+//! Every poll in the slow lane is measured. A busy seat measures a short sample of its polls about
+//! once a [`TICK`], which finds the calls that are too brief for the monitor to catch. Asking the OS
+//! takes two system calls, so it is asked before the sample, and again only after a poll that was
+//! long enough to matter.
+
+use std::cell::Cell;
+
+use crate::policy::record::Usage;
+use crate::policy::{MAINTENANCE_INTERVAL, MAX_STRIDE, TICK};
+use crate::shared::Shared;
+use crate::sys;
+
+#[derive(Clone, Copy, Default)]
+struct Reading {
+    at: u64,
+    cpu: u64,
+    sleeps: Option<u64>,
+}
+
+impl Reading {
+    fn take(at: u64) -> Self {
+        let (cpu, sleeps) = (sys::thread_cpu_time(), sys::thread_sleeps());
+        Self { at, cpu, sleeps }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Meter {
+    baseline: Cell<Reading>,
+    /// When the running poll started, if it is measured.
+    started: Cell<Option<u64>>,
+    /// How many more polls of the seat to measure.
+    sample_left: Cell<u32>,
+    next_sample_at: Cell<u64>,
+}
+
+impl Meter {
+    /// Starts a sample if one is due, after polls that together took `busy`.
+    pub(super) fn sample_if_due(&self, now: u64, busy: u64) {
+        if busy > MAINTENANCE_INTERVAL && now >= self.next_sample_at.get() {
+            self.next_sample_at.set(now + TICK);
+            self.sample_left.set(MAX_STRIDE);
+        }
+    }
+
+    pub(super) fn stop_sampling(&self) {
+        self.sample_left.set(0);
+    }
+
+    #[inline(always)]
+    pub(super) fn start_if_sampling(&self, shared: &Shared) {
+        if self.sample_left.get() > 0 {
+            let left = self.sample_left.replace(self.sample_left.get() - 1);
+            self.start(shared.now(), left == MAX_STRIDE);
+        }
+    }
+
+    /// Measures the poll that is about to start. Without `renew`, the thread has not slept since the
+    /// last reading.
+    pub(super) fn start(&self, now: u64, renew: bool) {
+        if renew {
+            self.baseline.set(Reading::take(now));
+        }
+        self.started.set(Some(now));
+    }
+
+    #[inline(always)]
+    pub(super) fn is_running(&self) -> bool {
+        self.started.get().is_some()
+    }
+
+    /// Forgets the running poll, and with it the sample.
+    pub(super) fn cancel(&self) {
+        self.started.set(None);
+        self.stop_sampling();
+    }
+
+    /// What the thread did during the poll, if that was measured and long enough to matter.
+    pub(super) fn stop(&self, now: u64) -> Option<Usage> {
+        let started = self.started.take()?;
+        let length = Some(now - started).filter(|&length| length >= MAINTENANCE_INTERVAL)?;
+        self.stop_sampling();
+        let (before, after) = (self.baseline.get(), Reading::take(now));
+        // The thread may have computed for all the time between the reading and the poll.
+        let cpu = (after.cpu - before.cpu)
+            .saturating_sub(started - before.at)
+            .min(length);
+        let slept = before.sleeps.is_none() || after.sleeps != before.sleeps;
+        Some(Usage { length, cpu, slept })
+    }
+}
