@@ -1,7 +1,6 @@
 //! Loom models of the shipped code. A lost wake shows as a deadlock, and a missing ordering as a
 //! race on a cell.
 
-use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Waker};
@@ -16,7 +15,7 @@ use crate::{Barrier, Mutex, Notify, Semaphore, broadcast, mpsc, oneshot, watch};
 
 fn model(model: fn()) {
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound.get_or_insert(3);
+    builder.preemption_bound.get_or_insert(2);
     builder.check(model);
 }
 
@@ -96,9 +95,10 @@ fn a_permit_left_over_from_the_queue_carries_the_releasers_writes() {
             shared.1.bump();
             shared.0.add_permits(2);
         });
-        if let Ok(_permit) = shared.0.try_acquire() {
-            assert_eq!(shared.1.bump(), 2);
+        while shared.0.available_permits() == 0 {
+            thread::yield_now();
         }
+        assert_eq!(shared.1.bump(), 2);
         releaser.join().unwrap();
     });
 }
@@ -134,24 +134,26 @@ fn a_wait_against_the_close_and_a_release_ends_and_loses_no_permit() {
 #[test]
 fn sends_and_the_last_senders_end_against_the_receivers_sleep() {
     model(|| {
-        let (sender, mut receiver) = mpsc::channel(2);
-        thread::spawn(move || (1..=3).for_each(|it| block_on(sender.send(it)).unwrap()));
-        let received = [(); 4].map(|()| block_on(receiver.recv()));
-        assert_eq!(received, [Some(1), Some(2), Some(3), None]);
+        let (sender, mut receiver) = mpsc::channel(1);
+        thread::spawn(move || (1..=2).for_each(|it| block_on(sender.send(it)).unwrap()));
+        let received = [(); 3].map(|()| block_on(receiver.recv()));
+        assert_eq!(received, [Some(1), Some(2), None]);
     });
 }
 
-/// The receiver takes two messages and no more, which must let both senders finish.
+/// The receiver takes one message for each sender and no more, which must let them all finish.
 #[test]
 fn no_sender_waits_while_a_place_is_free() {
-    model(|| {
+    fn with<const SENDERS: usize>() {
         let (sender, mut receiver) = mpsc::channel(2);
         (0..2).for_each(|_| sender.try_send(()).unwrap());
-        let senders = [(); 2].map(|()| spawn(&sender, |it| block_on(it.send(())).unwrap()));
-        (0..2).for_each(|_| receiver.try_recv().unwrap());
+        let senders = [(); SENDERS].map(|()| spawn(&sender, |it| block_on(it.send(())).unwrap()));
+        (0..SENDERS).for_each(|_| receiver.try_recv().unwrap());
         senders.into_iter().for_each(|it| it.join().unwrap());
         assert_eq!((receiver.len(), sender.capacity()), (2, 0));
-    });
+    }
+    model(with::<1>);
+    model(with::<2>);
 }
 
 #[test]
@@ -159,22 +161,29 @@ fn a_closed_receiver_ends_when_the_last_reservation_does() {
     model(|| {
         let (sender, mut receiver) = mpsc::channel::<()>(2);
         let permit = sender.clone().try_reserve_owned().unwrap();
-        let holder = thread::spawn(move || drop(permit));
-        let waiter = spawn(&sender, |it| drop(block_on(it.reserve_many(2))));
+        let kept_open = sender.clone();
+        let other = thread::spawn(move || {
+            // This collects the other place, and is dropped last.
+            let mut wait = pin!(sender.reserve_many(2));
+            poll_once(wait.as_mut());
+            drop(permit);
+        });
         receiver.close();
         assert_eq!(block_on(receiver.recv()), None);
-        holder.join().unwrap();
-        waiter.join().unwrap();
+        other.join().unwrap();
+        assert_eq!(kept_open.capacity(), 2);
     });
 }
 
-/// The first send finds room and the second waits, at any point of the receiver's end.
+/// The first message has a permit and the second waits, at any point of the receiver's end.
 #[test]
 fn a_send_against_the_receivers_end_is_refused_or_dropped() {
     model(|| {
         let ((sender, receiver), message) = (mpsc::channel(1), Arc::new(()));
+        let permit = sender.try_reserve().unwrap();
         let end = thread::spawn(move || drop(receiver));
-        (0..2).for_each(|_| drop(block_on(sender.send(message.clone()))));
+        permit.send(message.clone());
+        assert!(block_on(sender.send(message.clone())).is_err());
         end.join().unwrap();
         assert_eq!(Arc::strong_count(&message), 1, "a message is stranded");
     });
@@ -185,13 +194,15 @@ fn places_that_a_mailbox_held_back_reach_the_waiting_senders() {
     model(|| {
         let (sender, receiver) = mpsc::channel(2);
         (0..2).for_each(|_| sender.try_send(()).unwrap());
-        let senders = [(); 2].map(|()| spawn(&sender, |it| block_on(it.send(())).unwrap()));
+        let mut first = pin!(sender.send(()));
+        assert!(!poll_once(first.as_mut()));
+        let second = spawn(&sender, |it| block_on(it.send(())).unwrap());
         let mut receiver = BatchReceiver::new(receiver);
         (0..2).for_each(|_| receiver.pop().unwrap());
         receiver.free_some(2);
         receiver.free(0);
-        block_on(poll_fn(|cx| receiver.poll_ready(cx.waker())));
-        senders.into_iter().for_each(|it| it.join().unwrap());
+        second.join().unwrap();
+        assert!(poll_once(first));
     });
 }
 

@@ -58,18 +58,25 @@ impl<T> SpinLock<T> {
 
     #[inline(always)]
     pub(crate) fn lock(&self) -> SpinGuard<'_, T> {
-        if self.locked.swap(true, Acquire) {
+        if !try_lock(&self.locked) {
             lock_contended(&self.locked);
         }
         SpinGuard(self, PhantomData)
     }
 }
 
+#[inline(always)]
+fn try_lock(locked: &AtomicBool) -> bool {
+    locked
+        .compare_exchange(false, true, Acquire, Relaxed)
+        .is_ok()
+}
+
 #[cold]
 fn lock_contended(locked: &AtomicBool) {
     let backoff = Backoff::new();
     let mut tries = 0;
-    while locked.load(Relaxed) || locked.swap(true, Acquire) {
+    while locked.load(Relaxed) || !try_lock(locked) {
         #[cfg(tendu_loom)]
         loom::thread::yield_now();
         if tries < TRIES_BEFORE_SLEEP {
