@@ -9,9 +9,9 @@ use std::time::Duration;
 use tendu_executor::ThreadConfig;
 
 use super::Pool;
-use super::gate::Gate;
+use super::admission::Admission;
 use super::resource::{Factory, HealthCheck};
-use super::shared::Shared;
+use super::service::PoolService;
 use crate::job_queue::JobQueue;
 
 /// Enough to keep a database busy, and few enough that several processes stay under a server's
@@ -129,10 +129,10 @@ impl<R: 'static> Builder<R> {
         self.config.keep_alive = self.keep_alive.unwrap_or(Duration::MAX);
         let jobs = JobQueue::new(&name, &name, self.threads, self.config);
         let make = Box::new(move || factory().map_err(Into::into));
-        Pool::new(Arc::new_cyclic(|me| Shared {
+        Pool::new(Arc::new_cyclic(|me| PoolService {
             me: me.clone(),
             name,
-            gate: Gate::new(jobs, self.threads, self.queue_capacity),
+            admission: Admission::new(jobs, self.queue_capacity),
             factory: Factory::new(make, self.health_check),
         }))
     }

@@ -1,15 +1,22 @@
 //! Named pools: bounded, with a resource for each thread.
 //!
-//! This file is the handle that users hold. A job is a `call`; it is let in by the `gate`, and
-//! `shared` runs it on a thread's `resource`.
+//! This file is the handle that users hold. Each module uses only those below it.
+//!
+//! | Module | Owns |
+//! |---|---|
+//! | `builder`, `lease` | The settings; one thread kept for one caller |
+//! | `service` | What the threads do |
+//! | `admission` | The bound, the order and the closing |
+//! | `job`, `resource` | A closure and its result; making and dropping a thread's resource |
+//! | `error` | Why a job gave no result |
 
+mod admission;
 mod builder;
-mod call;
 mod error;
-mod gate;
+mod job;
 mod lease;
 mod resource;
-mod shared;
+mod service;
 
 use std::fmt;
 use std::panic::Location;
@@ -17,11 +24,13 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use tendu_sync::oneshot;
+
 pub use self::builder::Builder;
-pub use self::call::Job;
 pub use self::error::PoolError;
+pub use self::job::Job;
 pub use self::lease::Lease;
-use self::shared::Shared;
+use self::service::PoolService;
 use crate::PoolMetrics;
 
 /// A named, bounded pool of threads for blocking calls. Each thread owns one resource `R`, such as
@@ -46,14 +55,14 @@ use crate::PoolMetrics;
 /// ```
 pub struct Pool<R = ()>(Arc<CloseOnDrop<R>>);
 
-/// Threads and leases refer to `Shared` directly, so that only handles keep the pool open.
+/// Threads and leases refer to the service directly, so that only handles keep the pool open.
 struct CloseOnDrop<R> {
-    shared: Arc<Shared<R>>,
+    service: Arc<PoolService<R>>,
 }
 
 impl<R> Drop for CloseOnDrop<R> {
     fn drop(&mut self) {
-        self.shared.close().detach();
+        self.service.close();
     }
 }
 
@@ -63,8 +72,8 @@ impl<R: 'static> Pool<R> {
         Builder::new()
     }
 
-    fn new(shared: Arc<Shared<R>>) -> Self {
-        Self(Arc::new(CloseOnDrop { shared }))
+    fn new(service: Arc<PoolService<R>>) -> Self {
+        Self(Arc::new(CloseOnDrop { service }))
     }
 
     /// Runs `f` on one of the pool's threads, with that thread's resource. If the pool is full it
@@ -87,7 +96,7 @@ impl<R: 'static> Pool<R> {
         F: FnOnce(&mut R) -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.0.shared.run(f, None, Location::caller())
+        self.0.service.run(f, None, Location::caller())
     }
 
     /// Queues `f` now, or refuses it now. It never goes ahead of a caller that is waiting for room.
@@ -102,7 +111,7 @@ impl<R: 'static> Pool<R> {
         F: FnOnce(&mut R) -> T + Send + 'static,
         T: Send + 'static,
     {
-        let (job, _) = self.0.shared.submit(f, None, false, Location::caller())?;
+        let (job, _) = self.0.service.submit(f, None, false, Location::caller())?;
         Ok(job)
     }
 
@@ -122,7 +131,7 @@ impl<R: 'static> Pool<R> {
     }
 
     /// Keeps one thread and its resource for the caller until the [`Lease`] ends. It waits in the
-    /// same line as [`run`](Self::run).
+    /// same queue as [`run`](Self::run).
     ///
     /// While it holds a lease, a task should use only that lease. If it also waits for the pool,
     /// and so do the holders of all the other threads, none of them can go on.
@@ -149,7 +158,7 @@ impl<R: 'static> Pool<R> {
     /// Dropping the future gives up the request and leaves the resource as it was.
     #[track_caller]
     pub fn lease(&self) -> impl Future<Output = Result<Lease<R>, PoolError>> + Send {
-        Lease::acquire(&self.0.shared, Location::caller())
+        Lease::acquire(&self.0.service, Location::caller())
     }
 
     /// Closes the pool now, for every clone, without blocking.
@@ -161,25 +170,25 @@ impl<R: 'static> Pool<R> {
     /// The future need not be awaited. It is ready when all of that has happened, so it waits for
     /// any lease that the caller still holds.
     pub fn close(&self) -> Closed {
-        Closed(Some(self.0.shared.close()))
+        Closed(self.0.service.close())
     }
 
     /// Whether the pool has been closed. It may still be finishing jobs.
     pub fn is_closed(&self) -> bool {
-        self.0.shared.gate.is_closed()
+        self.0.service.admission.is_closed()
     }
 
     /// The name given to [`Builder::name`].
     pub fn name(&self) -> &str {
-        &self.0.shared.name
+        &self.0.service.name
     }
 
     /// A snapshot of the pool's threads, queue and totals. Taking a lease counts as a job, and so
     /// does each call on it.
     pub fn metrics(&self) -> PoolMetrics {
         PoolMetrics {
-            resources: self.0.shared.factory.live(),
-            ..self.0.shared.gate.metrics()
+            resources: self.0.service.factory.live(),
+            ..self.0.service.admission.metrics()
         }
     }
 }
@@ -193,7 +202,7 @@ impl<R> Clone for Pool<R> {
 impl<R> fmt::Debug for Pool<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Pool")
-            .field("name", &self.0.shared.name)
+            .field("name", &self.0.service.name)
             .finish_non_exhaustive()
     }
 }
@@ -204,24 +213,15 @@ impl<R> fmt::Debug for Pool<R> {
 ///
 /// The pool closes whether this is awaited, dropped or cancelled.
 #[derive(Debug)]
-pub struct Closed(Option<Job<()>>);
+pub struct Closed(oneshot::Receiver<()>);
 
 impl Future for Closed {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        if let Some(drained) = &mut self.0 {
-            _ = std::task::ready!(Pin::new(drained).poll(cx));
-            self.0 = None;
-        }
-        Poll::Ready(())
-    }
-}
-
-impl Drop for Closed {
-    fn drop(&mut self) {
-        if let Some(drained) = self.0.take() {
-            drained.detach();
+        match self.0.is_terminated() {
+            true => Poll::Ready(()),
+            false => Pin::new(&mut self.0).poll(cx).map(drop),
         }
     }
 }

@@ -53,8 +53,8 @@ impl Scheduler {
 pub fn park_until<F: Future>(future: F) -> F::Output {
     assert!(
         !context::with(|context| context.in_async.get()),
-        "a `blocking_` method was called from async code, where it would hold up the task that it \
-         is in. Await the async method instead, or move the call into `spawn_blocking`"
+        "Cannot block the current thread from within a runtime: a `blocking_` method was called \
+         from async code. Await the async method instead, or move the call into `spawn_blocking`"
     );
     let (mut future, mut caller) = (std::pin::pin!(future), Caller::take());
     let output = loop {
