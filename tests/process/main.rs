@@ -5,6 +5,9 @@ mod common;
 
 mod children;
 mod fork;
+mod never_yielding;
+#[cfg(target_os = "linux")]
+mod parent_death;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod signals;
