@@ -222,6 +222,7 @@ impl Builder {
         #[cfg(feature = "tokio-compat")]
         let companion = Companion::start(seats, self.max_blocking_threads, &self.threads)
             .map_err(|cause| refused(cause, seats))?;
+        let reporter = Reporter::new(stalls.clone());
         let started = Reactor::new(seats, clock)
             .map(Arc::new)
             .and_then(|reactor| {
@@ -232,7 +233,7 @@ impl Builder {
                     threads: self.threads.clone(),
                     max_spares: self.max_spare_threads,
                     watch_current_thread: stalls.is_requested(),
-                    reporter: Reporter::new(stalls),
+                    reporter: reporter.clone(),
                     #[cfg(feature = "tokio-compat")]
                     on_enter: companion.enter_hook(),
                     #[cfg(not(feature = "tokio-compat"))]
@@ -248,7 +249,7 @@ impl Builder {
             }
         };
         #[cfg(feature = "tokio-compat")]
-        companion.pair_with(&scheduler);
+        companion.pair_with(&scheduler, reporter);
         Ok(Runtime {
             handle: Handle(Offload::of(&scheduler).expect("it has just been attached")),
             patience: None,

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use tendu::blocking::Pool;
-use tendu::runtime::{Builder, Handle, Runtime};
+use tendu::runtime::{Builder, Handle, Runtime, StallReport};
 use tendu::task::spawn_blocking;
 
 use crate::common::{self, runtime, watchdog};
@@ -253,5 +253,89 @@ fn runtimes_leave_no_thread_descriptor_or_hook_behind() {
         assert_eq!(common::descriptor_count(), descriptors);
         assert_eq!(Arc::strong_count(&hooked), 1);
         common::eventually("the threads are gone", || common::thread_count() == threads);
+    });
+}
+
+/// A runtime that reports stalls soon, and those of its reports that are about the companion.
+fn watched(workers: usize) -> (Runtime, mpsc::Receiver<StallReport>) {
+    let (reports, reported) = mpsc::channel();
+    let runtime = Builder::new_multi_thread()
+        .worker_threads(workers)
+        .report_stalls_after(Duration::from_millis(20))
+        .on_stall(move |stall| {
+            if stall.task_name().is_some_and(|it| it.contains("companion")) {
+                _ = reports.send(stall.clone());
+            }
+        })
+        .build();
+    (runtime.unwrap(), reported)
+}
+
+#[test]
+fn a_task_that_holds_a_worker_of_tokios_is_reported() {
+    for (workers, idle_first) in [(1, false), (1, true), (4, true)] {
+        watchdog(move || {
+            let ((runtime, reported), release) = (watched(workers), Flag::default());
+            let (_entered, flag) = (runtime.enter(), release.clone());
+            let holder = tokio::spawn(async move {
+                if idle_first {
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+                flag.block_until_raised();
+            });
+            let report = reported.recv().unwrap().to_string();
+            assert!(
+                report.contains("companion runtime has not answered"),
+                "{report}"
+            );
+            assert!(report.contains("drop-in"), "{report}");
+            let names_the_call =
+                report.contains("support.rs") || report.contains("block_until_raised");
+            assert!(names_the_call || !cfg!(target_os = "linux"), "{report}");
+            release.raise();
+            runtime.block_on(holder).unwrap();
+        });
+    }
+}
+
+/// A task that a timer wakes runs on the worker that was polling the timers, and Tokio's other
+/// workers sleep on.
+#[test]
+fn another_worker_of_tokios_takes_over_its_timers() {
+    watchdog(|| {
+        let (runtime, release) = (runtime(2), Flag::default());
+        let (entered, flag) = (Flag::default(), release.clone());
+        runtime.block_on(async {
+            let enter = entered.clone();
+            tokio::spawn(async move {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                enter.raise();
+                flag.block_until_raised();
+            });
+            entered.raised().await;
+            tokio::time::sleep(Duration::from_millis(1)).await;
+            release.raise();
+        });
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_idle_companion_wakes_no_thread() {
+    common::isolated("companion::an_idle_companion_wakes_no_thread", || {
+        let (runtime, _reported) = watched(2);
+        runtime.block_on(async { tokio::spawn(async {}).await.unwrap() });
+        let switches = || {
+            let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+            let states = threads.flat_map(|it| std::fs::read_to_string(it.path().join("status")));
+            let ours = states.filter(|it| it.starts_with("Name:\ttokio-"));
+            Vec::from_iter(ours.map(|it| it[it.find("voluntary_ctxt").unwrap()..].to_owned()))
+        };
+        common::eventually("two workers and the watchdog run", || switches().len() == 3);
+        common::eventually("they stay asleep", || {
+            let before = switches();
+            thread::sleep(Duration::from_millis(300));
+            switches() == before
+        });
     });
 }
