@@ -95,6 +95,12 @@ impl<T: AsFd> Async<T> {
         Async(Source::new(value, default_scheduler))
     }
 
+    /// Counts a new socket as `ready` until a call on it has failed with `WouldBlock`.
+    pub(crate) fn assuming(mut self, ready: Ready) -> Async<T> {
+        self.0.assume_ready(ready);
+        self
+    }
+
     /// The value inside.
     #[inline]
     pub fn get_ref(&self) -> &T {

@@ -198,7 +198,9 @@ macro_rules! accept_methods {
         fn adopt(
             (socket, peer): (socket2::Socket, socket2::SockAddr),
         ) -> std::io::Result<($stream, $address)> {
-            let io = $crate::io::Async::from_nonblocking(socket);
+            // A client usually speaks first, and may have done so already.
+            let ready = $crate::io::Ready::READABLE | $crate::io::Ready::WRITABLE;
+            let io = $crate::io::Async::from_nonblocking(socket).assuming(ready);
             Ok(($stream { io }, $crate::net::socket::Address::from_os(peer)?))
         }
     };

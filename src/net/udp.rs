@@ -11,7 +11,7 @@ use super::datagram::impl_datagram;
 use super::options::{option, options};
 use super::socket::Address;
 use super::{ToSocketAddrs, sys};
-use crate::io::{Async, Interest};
+use crate::io::{Async, Interest, Ready};
 
 /// A UDP socket.
 ///
@@ -51,7 +51,7 @@ impl UdpSocket {
             let socket = sys::socket(Domain::for_address(address), Type::DGRAM)?;
             socket.bind(&address.into())?;
             Ok(UdpSocket {
-                io: Async::from_nonblocking(socket),
+                io: Async::from_nonblocking(socket).assuming(Ready::WRITABLE),
             })
         })
         .await

@@ -24,8 +24,8 @@ alone! {
         runtime.block_on(async {
             allow_stacks(Some(0));
             for _ in 0..2 {
-                assert_eq!(code(file.write(b"lost").await), REFUSED);
-                assert_eq!(code(file.write_at(b"lost", 9).await), REFUSED);
+                assert_eq!(code(file.set_len(9).await), REFUSED);
+                assert_eq!(code(fs::write(path, "lost and long").await), REFUSED);
                 assert_eq!(code(file.sync_all().await), REFUSED);
                 assert_eq!(code(fs::remove_file(path).await), REFUSED);
                 assert_eq!(code(lookup_host("localhost:1").await), REFUSED);

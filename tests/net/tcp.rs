@@ -318,3 +318,26 @@ fn sockets_made_elsewhere_become_nonblocking() {
         assert!(is_nonblocking(socket.listen(u32::MAX).unwrap()));
     });
 }
+
+#[test]
+fn an_accepted_stream_counts_as_ready_until_a_call_would_block() {
+    use futures::FutureExt;
+
+    crate::common::run(1, async {
+        let (_client, server) = crate::tcp_pair().await;
+        server.writable().now_or_never().unwrap().unwrap();
+        server.readable().now_or_never().unwrap().unwrap();
+        server.try_read(&mut [0]).unwrap_err();
+        crate::cancel(server.readable());
+    });
+}
+
+#[test]
+fn a_loop_that_waits_and_never_reads_learns_of_the_close() {
+    crate::common::run(1, async {
+        let (client, server) = crate::tcp_pair().await;
+        drop(client);
+        let readable = tendu::io::Interest::READABLE;
+        while !server.ready(readable).await.unwrap().is_read_closed() {}
+    });
+}

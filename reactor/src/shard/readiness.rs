@@ -59,6 +59,15 @@ impl Snapshot {
         self.ready & interest.satisfied_by()
     }
 
+    /// This state, with the part of `assumed` that no call has disproved counted as reported.
+    #[inline]
+    pub(crate) fn assuming(mut self, assumed: Ready) -> Snapshot {
+        if let Some(untried) = Interest::from_bits(self.untried) {
+            self.ready |= assumed & untried.satisfied_by();
+        }
+        self
+    }
+
     #[inline]
     pub(crate) fn is_worth_trying(self, interest: Interest) -> bool {
         !self.ready(interest).is_empty() || self.untried & interest.bits() != 0

@@ -47,6 +47,8 @@ pub struct Source<T: AsFd> {
     /// `None` until the first wait.
     registration: Mutex<Option<Registration>>,
     fallback: Fallback,
+    /// What a wait reports without an event, until a call has disproved it.
+    assumed: Ready,
 }
 
 impl<T: AsFd> Source<T> {
@@ -57,7 +59,13 @@ impl<T: AsFd> Source<T> {
             readiness: Arc::new(Readiness::new()),
             registration: Mutex::new(None),
             fallback,
+            assumed: Ready::EMPTY,
         }
+    }
+
+    /// Makes a wait for `ready` end at once, until a call has failed with `WouldBlock`.
+    pub fn assume_ready(&mut self, ready: Ready) {
+        self.assumed = ready;
     }
 
     /// Shows the descriptor to a poller now, and not at its first wait.
@@ -98,8 +106,12 @@ impl<T: AsFd> Source<T> {
     /// Waits until the OS has reported some of `interest`, and returns that.
     pub async fn ready(&self, interest: Interest) -> io::Result<ReadyEvent> {
         let mut waiter = Waiter::new(&self.readiness);
-        poll_fn(|cx| self.poll_until(cx, waiter.slot(), interest, |now| reported(now, interest)))
-            .await
+        poll_fn(|cx| {
+            self.poll_until(cx, waiter.slot(), interest, |now| {
+                self.reported(now, interest)
+            })
+        })
+        .await
     }
 
     /// [`ready`](Self::ready) for a caller that polls.
@@ -110,7 +122,7 @@ impl<T: AsFd> Source<T> {
     ) -> Poll<io::Result<ReadyEvent>> {
         let interest = direction.into();
         self.poll_until(cx, WakerSlot::Latest(direction), interest, |now| {
-            reported(now, interest)
+            self.reported(now, interest)
         })
     }
 
@@ -215,6 +227,19 @@ impl<T: AsFd> Source<T> {
             .filter(|result| !would_block(result))
     }
 
+    /// What a wait for `interest` can report now, if anything.
+    #[inline]
+    fn reported(&self, now: Snapshot, interest: Interest) -> Option<io::Result<ReadyEvent>> {
+        let state = now.assuming(self.assumed);
+        if state.ready(interest).is_empty() {
+            return None;
+        }
+        // A caller that only waits, to learn of a close, would otherwise never be told of one.
+        let must_arm = state.ready(interest) != now.ready(interest) && !now.is_armed_for(interest);
+        let armed = if must_arm { self.arm(interest) } else { Ok(()) };
+        Some(armed.map(|()| ReadyEvent { state, interest }))
+    }
+
     /// Runs `step` on the present state, and if it has no result, waits for an event.
     #[inline]
     fn poll_until<R>(
@@ -293,11 +318,6 @@ impl<T: AsFd + fmt::Debug> fmt::Debug for Source<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.get_ref().fmt(f)
     }
-}
-
-#[inline]
-fn reported(state: Snapshot, interest: Interest) -> Option<io::Result<ReadyEvent>> {
-    (!state.ready(interest).is_empty()).then_some(Ok(ReadyEvent { state, interest }))
 }
 
 #[inline]

@@ -6,8 +6,8 @@ use std::os::fd::{FromRawFd, IntoRawFd, RawFd};
 
 use socket2::{Domain, Socket, Type};
 
-use crate::io::Async;
 use crate::io::traits::impl_fd_traits;
+use crate::io::{Async, Ready};
 use crate::net::options::{option, options};
 use crate::net::socket::{Address, listen};
 use crate::net::{TcpListener, TcpStream, sys};
@@ -87,7 +87,7 @@ impl TcpSocket {
     ///
     /// A dropped call closes the socket. The server may see a connection that ends at once.
     pub async fn connect(self, addr: SocketAddr) -> io::Result<TcpStream> {
-        let io = Async::from_nonblocking(self.into_nonblocking()?);
+        let io = Async::from_nonblocking(self.into_nonblocking()?).assuming(Ready::WRITABLE);
         match io.get_ref().connect(&addr.into()) {
             Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => {}
             // With `TCP_FASTOPEN_CONNECT` there is no peer until the first write.

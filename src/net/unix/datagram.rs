@@ -9,7 +9,7 @@ use socket2::{Domain, Socket, Type};
 
 use super::SocketAddr;
 use super::retry::until_room;
-use crate::io::Async;
+use crate::io::{Async, Ready};
 use crate::net::datagram::impl_datagram;
 use crate::net::sys;
 
@@ -133,7 +133,7 @@ impl UnixDatagram {
 
     pub(super) fn new(socket: Socket) -> UnixDatagram {
         UnixDatagram {
-            io: Async::from_nonblocking(socket),
+            io: Async::from_nonblocking(socket).assuming(Ready::WRITABLE),
         }
     }
 }

@@ -7,7 +7,7 @@ use socket2::{Domain, Socket, Type};
 
 use super::retry::until_room;
 use super::{SocketAddr, UCred};
-use crate::io::Async;
+use crate::io::{Async, Ready};
 use crate::net::stream::impl_stream;
 use crate::net::sys;
 
@@ -89,7 +89,7 @@ impl UnixStream {
 
     fn new(socket: Socket) -> UnixStream {
         UnixStream {
-            io: Async::from_nonblocking(socket),
+            io: Async::from_nonblocking(socket).assuming(Ready::WRITABLE),
         }
     }
 }
