@@ -19,10 +19,17 @@ pub(crate) async fn on_pool<R: Send + 'static>(
     (&mut job.0).await.map_err(job_error)?
 }
 
-/// Why the pool did not run a job. Nothing but a shutdown cancels a job that is being waited for.
+/// Why the pool did not run a job.
 pub(crate) fn job_error(error: JoinError) -> io::Error {
-    if !error.is_cancelled() {
-        return error.into();
-    }
-    tendu_reactor::shut_down_error("do I/O")
+    unless_shut_down(error).unwrap_or_else(|| tendu_reactor::shut_down_error("do I/O"))
+}
+
+/// The cause of a job's failure, such as a thread that the OS refused. A job that is waited for
+/// and is cancelled with no cause has met a shutdown.
+pub(super) fn unless_shut_down(error: JoinError) -> Option<io::Error> {
+    let error = io::Error::from(error);
+    let inner = error
+        .get_ref()
+        .and_then(|it| it.downcast_ref::<JoinError>());
+    (!inner.is_some_and(JoinError::is_cancelled)).then_some(error)
 }

@@ -9,7 +9,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use super::job::job_error;
+use super::job::{job_error, unless_shut_down};
 use crate::sync::Notify;
 use crate::sync::futures::OwnedNotified;
 use crate::task::{JoinError, JoinHandle, spawn_abandonable};
@@ -62,8 +62,8 @@ impl JobWait {
     ) -> Poll<io::Result<()>> {
         let listen = || Some(Box::pin(Arc::clone(job_ended).notified_owned()));
         // An earlier job may have been cancelled by the shutdown of a runtime that is not this one.
-        if let Some(error) = self.failure(cx).filter(|error| !error.is_cancelled()) {
-            return Poll::Ready(Err(job_error(error)));
+        if let Some(error) = self.failure(cx).and_then(unless_shut_down) {
+            return Poll::Ready(Err(error));
         }
         if let Some(job) = job {
             self.listener = listen();

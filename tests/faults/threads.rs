@@ -24,6 +24,8 @@ alone! {
         runtime.block_on(async {
             allow_stacks(Some(0));
             for _ in 0..2 {
+                // The cache has no answer for a file that is open only to write.
+                assert_eq!(code(file.read(&mut [0]).await), REFUSED);
                 assert_eq!(code(file.set_len(9).await), REFUSED);
                 assert_eq!(code(fs::write(path, "lost and long").await), REFUSED);
                 assert_eq!(code(file.sync_all().await), REFUSED);
