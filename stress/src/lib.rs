@@ -2,8 +2,8 @@
 //!
 //! A [`Round`] builds a runtime, runs a mix of scenarios on it, and shuts it down, either after
 //! them or in the middle. Each scenario checks its own results: bytes and messages received equal
-//! those sent, and no timer is early. The round checks that everything a task, job or message held
-//! was dropped exactly once.
+//! those sent, no timer is early, and no task starves beside others that keep blocking. The round
+//! checks that everything a task, job or message held was dropped exactly once.
 //!
 //! The seed fixes the settings and the work, but not how the threads interleave, so a replay may
 //! need many tries. A check that fails panics.

@@ -6,6 +6,7 @@ mod files;
 mod pools;
 mod sockets;
 mod stalls;
+mod sustained;
 mod tasks;
 mod timers;
 mod two_runtimes;
@@ -42,6 +43,7 @@ const SCENARIOS: &[(&str, Scenario)] = scenarios![
     sockets::datagrams,
     stalls::unwrapped,
     stalls::dependent,
+    sustained::crowd,
     tasks::tree,
     tasks::aborts,
     tasks::panics,

@@ -1,6 +1,6 @@
 //! Tasks that hold their threads.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{hint, thread};
 
 use futures::executor::block_on;
@@ -10,6 +10,14 @@ use tendu::time::sleep;
 
 use crate::env::Env;
 
+/// Keeps the thread running for `time`.
+pub(super) fn compute(time: Duration) {
+    let start = Instant::now();
+    while start.elapsed() < time {
+        hint::spin_loop();
+    }
+}
+
 /// Blocks or computes for about as long as a hand-over takes, with spawns on either side.
 pub(super) async fn unwrapped(mut env: Env) {
     let may_block_in_place = Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread;
@@ -17,12 +25,7 @@ pub(super) async fn unwrapped(mut env: Env) {
         let mut tasks = vec![env.spawn(|mut env| async move { env.maybe_pause().await })];
         let time = env.time(12_000);
         match env.rng.u8(..4) {
-            0 => {
-                let start = Instant::now();
-                while start.elapsed() < time / 3 {
-                    hint::spin_loop();
-                }
-            }
+            0 => compute(time / 3),
             1 if may_block_in_place => block_in_place(|| thread::sleep(time)),
             _ => thread::sleep(time),
         }
