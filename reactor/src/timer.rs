@@ -95,8 +95,12 @@ impl Timer {
             home.timers.cancel(id)
         } else {
             match home.timers.reset(id, deadline, |at| home.wake_by(at)) {
-                Ok(None) if deadline > id.deadline => return self.next_poll = NextPoll::Wait,
-                Ok(None) => return,
+                Ok(None) => {
+                    if deadline > id.deadline {
+                        self.next_poll = NextPoll::Wait;
+                    }
+                    return;
+                }
                 Ok(waker) => waker,
                 // The task has been woken already, and its poll arms the timer again.
                 Err(_) => None,
