@@ -46,6 +46,12 @@ impl Parker {
         self.0.load(Acquire) == NOTIFIED
     }
 
+    /// Whether the thread is asleep. It is a hint, which may be stale at once.
+    #[inline]
+    pub fn is_parked(&self) -> bool {
+        self.0.load(Relaxed) == PARKED
+    }
+
     /// Ends a sleep, but leaves the notification if there is one.
     pub(crate) fn cancel(&self) {
         let _ = self.0.compare_exchange(PARKED, AWAKE, Relaxed, Relaxed);

@@ -189,8 +189,6 @@ fn with_and_without_poller(body: fn(Arc<Shard>)) {
             let [shard] = shards();
             if open {
                 shard.open_poller().unwrap();
-                // This takes the unpark of the opening.
-                shard.park(&mut Vec::new());
             }
             body(shard);
         });
@@ -233,8 +231,6 @@ fn park_against_unpark_and_a_poll() {
     model(|| {
         let [shard] = shards();
         let _source = source_on(&shard);
-        // This takes the unpark of the opening.
-        shard.park(&mut Vec::new());
         let work = Arc::new(AtomicBool::new(false));
         let seen = work.clone();
         let holder = on(&shard, move |shard| {

@@ -87,6 +87,8 @@ fn optional_system_calls_may_be_refused() {
             // A filter lasts as long as its thread.
             let filtered = std::thread::spawn(move || {
                 refuse(call, None, errno);
+                // The third task can pass the barrier only after a hand-over.
+                wait_everywhere(&runtime(2), 3, || ());
                 wait_everywhere(&current_thread(), 1, || ());
             });
             filtered.join().unwrap();

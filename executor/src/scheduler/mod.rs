@@ -30,7 +30,7 @@ impl Scheduler {
     ///
     /// The OS refused a thread or a descriptor. What had been started is stopped again.
     pub fn start(config: Config) -> io::Result<Self> {
-        let shared = Shared::new(config)?;
+        let shared = Shared::new(config);
         assert!((1..=Self::MAX_SEATS).contains(&shared.seats.len()));
         let scheduler = Self::new(shared.clone());
         if shared.alarm.is_some() {

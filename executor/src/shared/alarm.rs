@@ -16,7 +16,6 @@
 //! would let a blocked poll hold its seat for as long as it liked. A thread stays on the list
 //! between its sleeps, so it takes the lock at most once for each look of the monitor.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -48,17 +47,17 @@ struct State {
 }
 
 impl Alarm {
-    pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self {
+    pub(crate) fn new() -> Self {
+        Self {
             deadline: AtomicU64::new(NEVER),
             urged_until: AtomicU64::new(0),
             alone: AtomicBool::new(false),
             state: Mutex::new(State {
                 watched: Vec::new(),
                 requested: NEVER,
-                timer: Some(Arc::new(Timer::new()?)),
+                timer: Some(Arc::default()),
             }),
-        })
+        }
     }
 
     /// Chooses the short period for at least `time`. The next `keep_ahead` acts on it.

@@ -10,10 +10,10 @@ mod staffing;
 mod worker_state;
 
 use std::any::Any;
+use std::fmt;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 use std::time::Instant;
-use std::{fmt, io};
 
 use tendu_diagnostics::Reporter;
 
@@ -124,7 +124,7 @@ pub(crate) struct Callers {
 }
 
 impl Shared {
-    pub(crate) fn new(config: Config) -> io::Result<Arc<Self>> {
+    pub(crate) fn new(config: Config) -> Arc<Self> {
         let counters = Counters::default();
         let (seats, current_thread) = match config.flavor {
             Flavor::MultiThread(seats) => (seats, None),
@@ -138,10 +138,8 @@ impl Shared {
             }
         };
         let is_pool = current_thread.is_none();
-        let alarm = (is_pool || config.watch_current_thread)
-            .then(Alarm::new)
-            .transpose()?;
-        Ok(Arc::new_cyclic(|me: &Weak<Self>| Self {
+        let alarm = (is_pool || config.watch_current_thread).then(Alarm::new);
+        Arc::new_cyclic(|me: &Weak<Self>| Self {
             seats: (0..seats).map(Seat::new).collect(),
             injector: Queue::default(),
             offers: Queue::default(),
@@ -164,7 +162,7 @@ impl Shared {
             as_owner: me.clone(),
             me: me.clone(),
             started: Instant::now(),
-        }))
+        })
     }
 
     /// Nanoseconds since the scheduler started. The clock of timers may be paused; this one is not.

@@ -5,7 +5,6 @@ use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
-use rustix::process::{Resource, getrlimit};
 use rustix::thread::{Pid, gettid};
 use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create,
@@ -13,35 +12,47 @@ use rustix::time::{
 };
 
 use super::CpuClock;
+use super::condvar_timer::CondvarTimer;
 
 /// A timer that one thread waits for, and that others can move without waking that thread.
-pub(crate) struct Timer(OwnedFd);
+pub(crate) enum Timer {
+    Fd(OwnedFd),
+    /// The OS refuses a `timerfd`, as a sandbox may.
+    Condvar(CondvarTimer),
+}
+
+impl Default for Timer {
+    fn default() -> Self {
+        let fd = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC).ok();
+        let fd = fd.filter(|fd| set_timerfd(fd, None).is_ok());
+        fd.map_or_else(|| Self::Condvar(CondvarTimer::default()), Self::Fd)
+    }
+}
 
 impl Timer {
-    pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self(timerfd_create(
-            TimerfdClockId::Monotonic,
-            TimerfdFlags::CLOEXEC,
-        )?))
-    }
-
     /// Replaces any earlier setting. `delay` is short, and not zero.
     pub(crate) fn set(&self, delay: Option<Duration>) {
-        let it_value = delay
-            .unwrap_or_default()
-            .try_into()
-            .expect("the delay is short");
-        let setting = Itimerspec {
-            it_interval: Timespec::default(),
-            it_value,
-        };
-        timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &setting).expect("a valid setting");
+        match self {
+            Self::Fd(fd) => set_timerfd(fd, delay).expect("the call worked at the start"),
+            Self::Condvar(timer) => timer.set(delay),
+        }
     }
 
     /// Waits until it expires. A signal may end the wait early.
     pub(crate) fn wait(&self) {
-        let _ = rustix::io::read(&self.0, &mut [0; 8]);
+        match self {
+            Self::Fd(fd) => _ = rustix::io::read(fd, &mut [0; 8]),
+            Self::Condvar(timer) => timer.wait(),
+        }
     }
+}
+
+fn set_timerfd(fd: &OwnedFd, delay: Option<Duration>) -> rustix::io::Result<()> {
+    let setting = Itimerspec {
+        it_interval: Timespec::default(),
+        it_value: (delay.unwrap_or_default().try_into()).expect("the delay is short"),
+    };
+    timerfd_settime(fd, TimerfdTimerFlags::empty(), &setting).map(drop)
 }
 
 /// Tells what one thread is doing, to any other.
@@ -108,7 +119,7 @@ pub(crate) fn thread_has_children() -> bool {
 /// a stack and often 64 MiB for the allocator, and a failed allocation would abort the program.
 pub(crate) fn room_for_a_thread() -> io::Result<()> {
     let is_short = || {
-        let limit = getrlimit(Resource::As).current?;
+        let limit = address_space_limit()?;
         let sizes = fs::read_to_string("/proc/self/statm").ok()?;
         let pages: u64 = sizes.split(' ').next()?.parse().ok()?;
         let free = limit.saturating_sub(pages * rustix::param::page_size() as u64);
@@ -118,6 +129,15 @@ pub(crate) fn room_for_a_thread() -> io::Result<()> {
         Some(true) => Err(io::Error::from_raw_os_error(libc::ENOMEM)),
         _ => Ok(()),
     }
+}
+
+/// `None` if there is none, or the OS will not say.
+fn address_space_limit() -> Option<u64> {
+    let (rlim_cur, rlim_max) = (libc::RLIM_INFINITY, libc::RLIM_INFINITY);
+    let mut limit = libc::rlimit { rlim_cur, rlim_max };
+    // SAFETY: the pointer is valid for one `rlimit`, which a failed call leaves as it is.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+    (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as _)
 }
 
 /// Asks for short time slices, with which the calling thread gets a busy core sooner when it wakes.

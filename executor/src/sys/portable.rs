@@ -1,48 +1,8 @@
 //! Other systems: a condition variable for the timer, and what each can tell of a thread.
 
 use std::io;
-use std::time::{Duration, Instant};
 
-use crate::sync::{Condvar, Mutex};
-
-/// A timer that one thread waits for. Others can put it off without waking that thread.
-#[derive(Default)]
-pub(crate) struct Timer {
-    deadline: Mutex<Option<Instant>>,
-    moved_up: Condvar,
-}
-
-impl Timer {
-    pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self::default())
-    }
-
-    /// Replaces any earlier setting.
-    pub(crate) fn set(&self, delay: Option<Duration>) {
-        let new = delay.map(|delay| Instant::now() + delay);
-        let old = std::mem::replace(&mut *self.deadline.lock(), new);
-        if new.is_some_and(|new| old.is_none_or(|old| new < old)) {
-            self.moved_up.notify_one();
-        }
-    }
-
-    #[cfg(all(test, tendu_loom))]
-    pub(crate) fn is_set(&self) -> bool {
-        self.deadline.lock().is_some()
-    }
-
-    /// Waits until it expires.
-    pub(crate) fn wait(&self) {
-        let mut deadline = self.deadline.lock();
-        loop {
-            deadline = match deadline.map(|at| at.saturating_duration_since(Instant::now())) {
-                None => self.moved_up.wait(deadline),
-                Some(Duration::ZERO) => return *deadline = None,
-                Some(left) => self.moved_up.wait_timeout(deadline, left).0,
-            };
-        }
-    }
-}
+pub(crate) use super::condvar_timer::CondvarTimer as Timer;
 
 /// Tells what one thread is doing, to any other.
 #[cfg(not(target_os = "macos"))]

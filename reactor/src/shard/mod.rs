@@ -6,18 +6,18 @@
 //! whoever has it sees the events.
 //!
 //! **Opening against a sleep.** The poller is opened for the first descriptor or the first timed
-//! sleep. Until then, or if the OS refuses, the holder sleeps on a condition variable. Whoever
-//! opens the poller unparks the holder afterwards, so a holder that found none looks again. A miss
-//! would leave a descriptor in a poller that nobody waits on, which is a hang.
+//! sleep. Until then, or if the OS refuses, the holder sleeps on a condition variable. Under the
+//! `poller` lock it checks that there is still neither a poller nor a notification. Whoever opens or
+//! unparks takes that lock and then signals, so the holder sees the change or gets the signal. A
+//! miss would be a hang.
 //!
 //! **Closing** sets `closed`, unparks, waits for the `events` lock, and drops the poller. A holder
 //! that has consumed that unpark sees `closed`, and does not go back to sleep. Others keep the
 //! poller only for one call, so its descriptors close however many timers and sockets are left.
 //!
 //! Locks are taken in this order: a source's registration; `events`; the registry or the timers;
-//! and last a source's waiters, the clock, the parker or `poller`.
+//! and last a source's waiters, the clock or `poller`.
 
-mod park;
 pub(crate) mod readiness;
 mod registry;
 pub(crate) mod timers;
@@ -30,10 +30,10 @@ use std::task::Waker;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
-use tendu_executor::sync::Mutex;
+use tendu_executor::Parker;
 use tendu_executor::sync::atomic::{AtomicBool, Ordering};
+use tendu_executor::sync::{Condvar, Mutex};
 
-use self::park::Parker;
 use self::registry::Registry;
 use self::timers::Timers;
 use crate::clock::Clock;
@@ -47,6 +47,8 @@ pub(crate) struct Shard {
     /// The only field that other workers write in the ordinary course.
     parker: CachePadded<Parker>,
     poller: Mutex<PollerState>,
+    /// Where the holder sleeps while there is no poller.
+    condvar: Condvar,
     events: Mutex<Events>,
     closed: AtomicBool,
 }
@@ -70,6 +72,7 @@ impl Shard {
             clock,
             parker: CachePadded::default(),
             poller: Mutex::new(factory.map_or(PollerState::Never, PollerState::Unopened)),
+            condvar: Condvar::new(),
             events: Mutex::default(),
             closed: AtomicBool::new(false),
         }
@@ -91,8 +94,7 @@ impl Shard {
             PollerState::Never => return Err(shut_down()),
         };
         *state = PollerState::Open(poller.clone());
-        drop(state);
-        self.unpark();
+        self.condvar.notify_one();
         Ok(poller)
     }
 
@@ -136,14 +138,14 @@ impl Shard {
             true => self.open_poller().ok(),
             false => self.poller(),
         };
-        let timeout = match self.parker.begin(poller.is_some()) {
+        let timeout = match self.parker.begin() {
             true => (self.timers).begin_sleep(|next| self.plan_sleep(poller.as_deref(), next)),
             false => Some(Duration::ZERO),
         };
         let sleeps = timeout != Some(Duration::ZERO);
         match &poller {
             Some(poller) if sleeps || !self.sources.is_empty() => poller.wait(events, timeout),
-            None if sleeps => self.parker.wait(timeout),
+            None if sleeps => self.wait_without_poller(timeout),
             _ => {}
         }
         self.timers.end_sleep();
@@ -152,6 +154,15 @@ impl Shard {
         self.fire_due(wakers);
         if let Some(poller) = &poller {
             self.sources.dispatch(poller, events, wakers);
+        }
+    }
+
+    fn wait_without_poller(&self, timeout: Option<Duration>) {
+        let state = self.poller.lock();
+        match timeout {
+            _ if self.parker.is_notified() || matches!(*state, PollerState::Open(_)) => {}
+            Some(timeout) => drop(self.condvar.wait_timeout(state, timeout)),
+            None => drop(self.condvar.wait(state)),
         }
     }
 
@@ -208,10 +219,11 @@ impl Shard {
     }
 
     pub(crate) fn unpark(&self) {
-        if self.parker.notify()
-            && let Some(poller) = self.poller()
-        {
-            poller.wake();
+        if self.parker.notify() {
+            match self.poller() {
+                Some(poller) => poller.wake(),
+                None => self.condvar.notify_one(),
+            }
         }
     }
 

@@ -10,12 +10,11 @@ use crate::{ClockMode, Reactor};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// A reactor whose pollers are all open, and have no unpark pending.
+/// A reactor whose pollers are all open.
 pub(crate) fn reactor(count: usize) -> Reactor {
     let reactor = Reactor::new(count, ClockMode::Real).unwrap();
     for shard in reactor.shards() {
         shard.open_poller().unwrap();
-        shard.parker.end();
     }
     reactor
 }
