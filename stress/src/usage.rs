@@ -45,10 +45,8 @@ pub struct Usage {
 
 impl Usage {
     pub fn now() -> Self {
-        // The run queues free their buffers through this collector, which works only when called.
-        for _ in 0..8 {
-            crossbeam_epoch::pin().flush();
-        }
+        // Naming the frames of a stall loads the program's symbols, once for the whole process.
+        backtrace::clear_symbol_cache();
         // No scenario opens a pipe, and a sanitizer keeps two once it has started its symbolizer.
         let is_pipe = |entry: &DirEntry| {
             fs::metadata(entry.path()).is_ok_and(|target| target.file_type().is_fifo())
