@@ -75,8 +75,10 @@ macro_rules! __join {
     };
     ($mode:ident, $rotate:literal, [$(($branch:ident, $future:expr))+]) => {{
         $(let mut $branch = ::core::pin::pin!($crate::__private::branch($future));)+
-        let mut first = 0_usize;
+        // Empty in a biased join, which so stores no index.
+        let mut rotation = [0_usize; $rotate as usize];
         ::core::future::poll_fn(move |cx| {
+            let first = rotation.first().map_or(0, |first| *first);
             let mut finished = true;
             let mut index = 0;
             // The branches from `first` on, and then those before it.
@@ -98,9 +100,7 @@ macro_rules! __join {
                 let outputs = ($($crate::__private::$mode::take($branch.as_mut()),)+);
                 return ::core::task::Poll::Ready(::core::result::Result::Ok(outputs));
             }
-            if $rotate {
-                first = if first + 1 == index { 0 } else { first + 1 };
-            }
+            rotation.fill(if first + 1 == index { 0 } else { first + 1 });
             ::core::task::Poll::Pending
         })
         .await
