@@ -12,6 +12,7 @@
 //! | `shutdown` | Dropping every task once |
 //! | `diagnostics` | Metrics and the dump |
 //! | `worker`, `current` | The loop that polls tasks; which scheduler a thread is in |
+//! | `local_set` | Tasks that belong to a `LocalSet`, and to no scheduler |
 //! | `shared` | Seats, sleeping and waking, the slow lane's queues, the alarm |
 //! | `task`, `thread_pool`, `caller` | One task; threads that come and go; a thread in `block_on` |
 //! | `coop`, `threads`, `spin` | The budget; thread settings; spinning |
@@ -37,6 +38,7 @@ pub mod coop;
 mod current;
 mod diagnostics;
 mod driver;
+mod local_set;
 mod monitor;
 mod panics;
 mod park;
@@ -62,11 +64,12 @@ pub use coop::yield_now;
 pub use current::{Attached, EnterGuard, Scheduler, with_current};
 pub use diagnostics::{SchedulerMetrics, labelled};
 pub use driver::Driver;
+pub use local_set::{LocalEnterGuard, LocalTasks};
 pub use panics::{contain, wake_all};
 pub use park::Parker;
 pub use queue::Queue;
 pub use random::{random_below, seed_random};
-pub use scheduler::{block_in_place, park_until};
+pub use scheduler::{block_in_place, park_until, worker_index};
 pub use shared::{Config, EnterHook, Flavor};
 pub use spin::Spinner;
 pub use task::{AbortHandle, Job, JoinError, JoinHandle, is_large, job};

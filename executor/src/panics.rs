@@ -31,12 +31,6 @@ impl<T> Contained<T> {
     pub(crate) fn new(value: T) -> Self {
         Self(ManuallyDrop::new(value))
     }
-
-    #[inline]
-    pub(crate) fn into_inner(self) -> T {
-        // SAFETY: `self` is never dropped, so the value is taken once.
-        unsafe { ManuallyDrop::take(&mut ManuallyDrop::new(self).0) }
-    }
 }
 
 impl<T> Drop for Contained<T> {

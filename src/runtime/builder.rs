@@ -6,12 +6,12 @@ use std::{fmt, io};
 
 use tendu_blocking::Offload;
 use tendu_diagnostics::{Reporter, StallSettings};
-use tendu_executor::{Config, Flavor, Scheduler, ThreadConfig};
+use tendu_executor::{Config, Flavor, Scheduler, ThreadConfig, ThreadHook};
 use tendu_reactor::{ClockMode, Reactor};
 
 #[cfg(feature = "tokio-compat")]
 use super::companion::Companion;
-use super::{Handle, Runtime, RuntimeFlavor, StallReport, workers};
+use super::{Handle, Id, LocalOptions, LocalRuntime, Runtime, RuntimeFlavor, StallReport, workers};
 
 const MAX_BLOCKING_THREADS: usize = 512;
 const MAX_SPARE_THREADS: usize = 256;
@@ -30,11 +30,14 @@ const MAX_SPARE_THREADS: usize = 256;
 /// ```
 pub struct Builder {
     flavor: RuntimeFlavor,
+    name: Option<String>,
     workers: Option<usize>,
     max_blocking_threads: usize,
     max_spare_threads: usize,
     stalls: StallSettings,
     threads: ThreadConfig,
+    on_park: Option<ThreadHook>,
+    on_unpark: Option<ThreadHook>,
     start_paused: bool,
 }
 
@@ -56,27 +59,32 @@ impl Builder {
     fn new(flavor: RuntimeFlavor) -> Self {
         Self {
             flavor,
+            name: None,
             workers: None,
             max_blocking_threads: MAX_BLOCKING_THREADS,
             max_spare_threads: MAX_SPARE_THREADS,
             stalls: StallSettings::default(),
             threads: ThreadConfig::default(),
+            on_park: None,
+            on_unpark: None,
             start_paused: false,
         }
     }
 
-    /// Does nothing, as I/O and timers are always on. It is here for code written for Tokio.
-    pub fn enable_all(&mut self) -> &mut Self {
-        self
-    }
-
-    /// Does nothing, as I/O is always on. It is here for code written for Tokio.
-    pub fn enable_io(&mut self) -> &mut Self {
-        self
-    }
-
-    /// Does nothing, as timers are always on. It is here for code written for Tokio.
-    pub fn enable_time(&mut self) -> &mut Self {
+    /// Names the runtime, for [`Handle::name`]. Its threads are named by
+    /// [`thread_name`](Self::thread_name).
+    ///
+    /// # Panics
+    ///
+    /// If `val` is empty or only white space.
+    #[track_caller]
+    pub fn name(&mut self, val: impl Into<String>) -> &mut Self {
+        let name = val.into();
+        assert!(
+            !name.trim().is_empty(),
+            "the runtime's `name` is blank; leave the call out for a runtime without one"
+        );
+        self.name = Some(name);
         self
     }
 
@@ -187,10 +195,64 @@ impl Builder {
         self
     }
 
+    /// Has `f` run on a worker whenever that has run out of tasks, before it waits for more.
+    ///
+    /// The runtime is current, and whatever `f` spawns or wakes runs at once. `f` must be quick:
+    /// it is not handed over, so the worker's timers and sockets wait for it. Its panic unwinds into
+    /// the `block_on` of a current-thread runtime, and is otherwise printed and ignored.
+    ///
+    /// ```
+    /// use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+    ///
+    /// static IDLE_WORKERS: AtomicUsize = AtomicUsize::new(0);
+    /// let runtime = tendu::runtime::Builder::new_multi_thread()
+    ///     .on_thread_park(|| _ = IDLE_WORKERS.fetch_add(1, Relaxed))
+    ///     .on_thread_unpark(|| _ = IDLE_WORKERS.fetch_sub(1, Relaxed))
+    ///     .build()?;
+    /// drop(runtime);
+    /// assert_eq!(IDLE_WORKERS.load(Relaxed), 0);
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn on_thread_park<F>(&mut self, f: F) -> &mut Self
+    where
+        F: Fn() + Send + Sync + 'static,
+    {
+        self.on_park = Some(Arc::new(f));
+        self
+    }
+
+    /// Has `f` run on a worker after each wait for tasks, before it runs any. The rules of
+    /// [`on_thread_park`](Self::on_thread_park) hold for it too.
+    pub fn on_thread_unpark<F>(&mut self, f: F) -> &mut Self
+    where
+        F: Fn() + Send + Sync + 'static,
+    {
+        self.on_unpark = Some(Arc::new(f));
+        self
+    }
+
     /// Starts a current-thread runtime with its clock [paused](crate::time::pause).
     pub fn start_paused(&mut self, start_paused: bool) -> &mut Self {
         self.start_paused = start_paused;
         self
+    }
+
+    /// Builds a runtime that stays on this thread.
+    ///
+    /// # Errors
+    ///
+    /// As [`build`](Self::build).
+    ///
+    /// # Panics
+    ///
+    /// If this builder is for a multi-thread runtime.
+    #[track_caller]
+    pub fn build_local(&mut self, _options: LocalOptions) -> io::Result<LocalRuntime> {
+        assert!(
+            self.flavor == RuntimeFlavor::CurrentThread,
+            "`build_local` needs a builder from `Builder::new_current_thread`"
+        );
+        self.build().map(LocalRuntime::bind)
     }
 
     /// Builds the runtime and starts its threads.
@@ -238,6 +300,9 @@ impl Builder {
                     on_enter: companion.enter_hook(),
                     #[cfg(not(feature = "tokio-compat"))]
                     on_enter: None,
+                    on_park: self.on_park.clone(),
+                    on_unpark: self.on_unpark.clone(),
+                    identity: (Id::next().0, self.name.clone()),
                 })
             });
         let scheduler = match started {
@@ -275,6 +340,7 @@ impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Builder")
             .field("flavor", &self.flavor)
+            .field("name", &self.name)
             .field("worker_threads", &self.workers)
             .field("max_blocking_threads", &self.max_blocking_threads)
             .field("max_spare_threads", &self.max_spare_threads)

@@ -9,7 +9,7 @@ use futures::task::{FutureObj, Spawn, SpawnError};
 use tendu_blocking::Offload;
 use tendu_executor::Scheduler;
 
-use super::{Dump, RuntimeMetrics};
+use super::{Dump, Id, RuntimeMetrics};
 use crate::task::{JoinHandle, boxed_if_large};
 
 /// A cheap reference to a runtime, for use from any thread.
@@ -93,6 +93,16 @@ impl Handle {
         boxed_if_large!(Box::pin, F, |future| self
             .scheduler()
             .block_on(pin!(future)))
+    }
+
+    /// An id that no other runtime has.
+    pub fn id(&self) -> Id {
+        Id(self.scheduler().identity().0)
+    }
+
+    /// The runtime's name, if [`Builder::name`](super::Builder::name) gave it one.
+    pub fn name(&self) -> Option<&str> {
+        self.scheduler().identity().1.as_deref()
     }
 
     /// Which threads run this runtime's tasks.

@@ -15,18 +15,26 @@ mod builder;
 mod companion;
 mod default;
 mod handle;
+mod id;
+mod ignored;
+mod local;
 mod metrics;
 mod workers;
 
 use std::io;
 use std::time::{Duration, Instant};
 
-pub use tendu_executor::{Dump, SchedulerMetrics, StallKind, StallReport, TaskInfo, TaskState};
+pub use tendu_executor::{
+    Dump, SchedulerMetrics, StallKind, StallReport, TaskInfo, TaskState, worker_index,
+};
+pub use tendu_reactor::is_rt_shutdown_err;
 
 pub use self::builder::Builder;
 pub use self::default::block_on;
 pub(crate) use self::default::{default_scheduler, offload, with_scheduler};
 pub use self::handle::{EnterGuard, Handle, RuntimeFlavor, TryCurrentError};
+pub use self::id::Id;
+pub use self::local::{LocalOptions, LocalRuntime};
 pub use self::metrics::RuntimeMetrics;
 use crate::task::{JoinHandle, boxed_if_large};
 

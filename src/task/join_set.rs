@@ -28,7 +28,7 @@ use tendu_executor::coop::unconstrained;
 use tendu_executor::sync::Mutex;
 use tendu_executor::wake_all;
 
-use super::{AbortHandle, Id, JoinError, JoinHandle, boxed_if_large};
+use super::{AbortHandle, Id, JoinError, JoinHandle, LocalSet, boxed_if_large};
 use crate::runtime::Handle;
 
 /// A group of tasks with one output type, which are joined in the order they finish.
@@ -129,13 +129,27 @@ impl<T: 'static> JoinSet<T> {
     ///
     /// # Panics
     ///
-    /// Where [`spawn_local`](super::spawn_local) does: outside a current-thread runtime.
+    /// Where [`spawn_local`](super::spawn_local) does.
     #[track_caller]
     pub fn spawn_local<F>(&mut self, task: F) -> AbortHandle
     where
         F: Future<Output = T> + 'static,
     {
-        let mut task = boxed_if_large!(Box::pin, F, |task| super::spawn_local(task));
+        let task = boxed_if_large!(Box::pin, F, |task| super::spawn_local(task));
+        self.adopt_local(task)
+    }
+
+    /// Starts a task that need not be `Send` in the set, on the given [`LocalSet`].
+    #[track_caller]
+    pub fn spawn_local_on<F>(&mut self, task: F, local_set: &LocalSet) -> AbortHandle
+    where
+        F: Future<Output = T> + 'static,
+    {
+        let task = boxed_if_large!(Box::pin, F, |task| local_set.spawn_local(task));
+        self.adopt_local(task)
+    }
+
+    fn adopt_local(&mut self, mut task: JoinHandle<T>) -> AbortHandle {
         let (vacancy, notice) = self.vacancy();
         // It runs only on this thread, so it cannot end between the test and the poll.
         if !task.is_finished() {

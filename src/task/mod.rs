@@ -4,14 +4,16 @@
 //! blocks its thread by mistake delays no other task, and is reported.
 
 mod join_set;
+mod local_set;
 mod spawn;
 pub(crate) mod task_local;
 
 pub use tendu_executor::{
-    AbortHandle, Id, JoinError, JoinHandle, block_in_place, id, try_id, yield_now,
+    AbortHandle, Id, JoinError, JoinHandle, LocalEnterGuard, block_in_place, id, try_id, yield_now,
 };
 
 pub use self::join_set::JoinSet;
+pub use self::local_set::LocalSet;
 pub use self::spawn::{Builder, spawn, spawn_blocking, spawn_local};
 pub(crate) use self::spawn::{boxed_if_large, spawn_abandonable};
 pub use self::task_local::{AccessError, LocalKey};

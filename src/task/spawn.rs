@@ -46,11 +46,13 @@ where
     boxed_if_large!(Box::pin, F, |future| Builder::new().spawn(future))
 }
 
-/// Starts a task whose future need not be `Send`, on the current-thread runtime that this thread is
-/// running. It can be woken from any thread, and is polled and dropped only on this one.
+/// Starts a task whose future need not be `Send`. It can be woken from any thread, and is polled
+/// and dropped only on this one.
 ///
-/// While such tasks live the runtime is bound to this thread: `block_on` elsewhere panics, and
-/// dropping the runtime elsewhere leaks them, with a message.
+/// The task goes to the [`LocalSet`](super::LocalSet) that this thread drives or has entered, and
+/// otherwise to the current-thread runtime that it runs. While a runtime has such tasks it is bound
+/// to this thread: `block_on` elsewhere panics, and dropping the runtime elsewhere leaks them, with
+/// a message.
 ///
 /// ```
 /// # #[tendu::main(flavor = "current_thread")]
@@ -63,7 +65,8 @@ where
 ///
 /// # Panics
 ///
-/// Outside the `block_on` of a current-thread runtime.
+/// Outside a `LocalSet`, a [`LocalRuntime`](crate::runtime::LocalRuntime), and the `block_on` of a
+/// current-thread runtime.
 #[track_caller]
 #[inline]
 pub fn spawn_local<F>(future: F) -> JoinHandle<F::Output>
@@ -166,7 +169,7 @@ impl Builder {
     ///
     /// # Panics
     ///
-    /// Outside the `block_on` of a current-thread runtime.
+    /// Where [`spawn_local`] does.
     #[track_caller]
     #[inline]
     pub fn spawn_local<F>(self, future: F) -> JoinHandle<F::Output>

@@ -13,8 +13,11 @@ mod dump;
 mod fairness;
 mod hand_over;
 mod heap;
+mod identity;
+mod local_runtime;
 mod metrics;
 mod panics;
+mod park_hooks;
 mod reports;
 #[cfg(target_os = "linux")]
 mod resources;

@@ -201,3 +201,17 @@ fn a_runtime_works_on_after_a_panic_in_block_on() {
         still_works(&runtime);
     });
 }
+
+#[test]
+fn a_future_that_panics_is_dropped_while_the_panic_unwinds() {
+    on_each_runtime(|runtime| {
+        let (sender, seen) = std::sync::mpsc::channel();
+        let guard = on_drop(move || sender.send(std::thread::panicking()).unwrap());
+        let task = runtime.spawn(std::future::poll_fn(move |_| -> std::task::Poll<()> {
+            let _ = &guard;
+            fail("in the poll")
+        }));
+        assert!(runtime.block_on(task).unwrap_err().is_panic());
+        assert_eq!(seen.try_recv(), Ok(true));
+    });
+}

@@ -278,3 +278,18 @@ fn a_handle_is_a_futures_spawner() {
         assert!(SpawnExt::spawn(&handle, async {}).is_err_and(|error| error.is_shutdown()));
     });
 }
+
+#[test]
+fn an_output_that_nobody_takes_is_dropped_with_its_tasks_id() {
+    let (runtime, (sender, seen)) = (one_thread(), std::sync::mpsc::channel());
+    let [early, late] = [(); 2].map(|()| {
+        let sender = sender.clone();
+        runtime.spawn(async { on_drop(move || sender.send(tendu::task::try_id()).unwrap()) })
+    });
+    let ids = [early.id(), late.id()].map(Some);
+    drop(early);
+    runtime.block_on(tendu::task::yield_now());
+    assert!(late.is_finished());
+    drop(late);
+    assert_eq!(Vec::from_iter(seen.try_iter()), ids);
+}

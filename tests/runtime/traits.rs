@@ -5,8 +5,8 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::rc::Rc;
 
 use tendu::runtime::{
-    Builder, Dump, EnterGuard, Handle, Runtime, RuntimeFlavor, RuntimeMetrics, StallKind,
-    StallReport, TaskInfo, TaskState, TryCurrentError,
+    Builder, Dump, EnterGuard, Handle, LocalOptions, LocalRuntime, Runtime, RuntimeFlavor,
+    RuntimeMetrics, StallKind, StallReport, TaskInfo, TaskState, TryCurrentError,
 };
 use tendu::task::coop::{Coop, Unconstrained};
 use tendu::task::{self, AbortHandle, Id, JoinError, JoinHandle};
@@ -49,5 +49,12 @@ fn what_may_cross_threads() {
 
 #[test]
 fn what_may_not() {
-    not_send!(EnterGuard<'static>, JoinHandle<Rc<()>>);
+    not_send!(
+        EnterGuard<'static>,
+        JoinHandle<Rc<()>>,
+        LocalRuntime,
+        LocalOptions,
+        task::LocalSet,
+        task::LocalEnterGuard
+    );
 }

@@ -8,6 +8,7 @@ mod attributes;
 mod channels;
 mod join;
 mod join_set;
+mod local_set;
 mod mailbox;
 mod select;
 mod task_local;

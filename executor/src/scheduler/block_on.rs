@@ -1,13 +1,14 @@
 //! Running a future on the caller's thread, and blocking on a worker's.
 
 use std::pin::Pin;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 
 use super::current_thread::Turn;
 use crate::caller::Caller;
 use crate::current::Scheduler;
 use crate::worker::{Worker, outside_async, with_worker};
-use crate::{context, coop};
+use crate::{context, coop, local_set};
 
 impl Scheduler {
     /// Runs `future` on this thread until it is ready. If the scheduler is of the current-thread
@@ -78,7 +79,7 @@ pub fn park_until<F: Future>(future: F) -> F::Output {
 ///
 /// # Panics
 ///
-/// On a current-thread runtime, which has no other thread to hand its work to.
+/// On a current-thread runtime and in a `LocalSet`, whose tasks no other thread can take over.
 #[track_caller]
 pub fn block_in_place<F: FnOnce() -> R, R>(f: F) -> R {
     struct Aside<'a, 'b>(&'a Worker<'b>);
@@ -92,8 +93,21 @@ pub fn block_in_place<F: FnOnce() -> R, R>(f: F) -> R {
         !with_worker(|worker| worker.is_some_and(|it| it.shared.current_thread.is_some())),
         "`block_in_place` needs the multi-thread runtime. Use `spawn_blocking` here instead"
     );
+    assert!(
+        !local_set::is_driven(),
+        "`block_in_place` would hold up every task of the `LocalSet`. Use `spawn_blocking` instead"
+    );
     with_worker(|worker| {
         let _aside = worker.inspect(|worker| worker.step_aside()).map(Aside);
         outside_async(|| coop::without_budget(f))
     })
+}
+
+/// The index of the worker that is running the caller, from 0 to the number of workers less one.
+///
+/// It is `None` outside a task, except in the `block_on` that runs a current-thread runtime's
+/// tasks. It can change at each `.await`. A task that blocks its thread leaves its worker to
+/// others, but still gets an index, so two threads can have the same one at once.
+pub fn worker_index() -> Option<usize> {
+    with_worker(|worker| Some(worker?.state.seat.load(Relaxed)))
 }

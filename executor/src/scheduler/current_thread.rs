@@ -8,6 +8,9 @@
 //! A task is polled, and so dropped, only by the seat's holder. Only the holder can spawn a local
 //! task, and while any lives no other thread is given the seat. A shutdown on another thread leaks
 //! them. So a local task never leaves its thread, though its waker may.
+//!
+//! A scheduler can be *bound* to a thread, which is then the only one to be given the seat. That
+//! thread can spawn local tasks without holding it.
 
 use std::mem;
 use std::panic::Location;
@@ -22,11 +25,11 @@ use crate::caller::Caller;
 use crate::current::{self, Scheduler, with_current};
 use crate::panics::wake_all;
 use crate::policy::MAX_STRIDE;
-use crate::shared::CurrentThread;
+use crate::shared::{CurrentThread, Shared};
 use crate::sync::thread;
 use crate::task::{self, Flags, JoinHandle};
 use crate::worker::{Step, Worker, outside_async, with_worker};
-use crate::{context, shutdown};
+use crate::{context, local_set, shutdown};
 
 /// The seat, for the length of a `block_on`. Dropping it frees the seat, also after a panic.
 pub(super) struct Turn<'a> {
@@ -44,6 +47,9 @@ impl<'a> Turn<'a> {
         let shared = scheduler.shared();
         let flavor = shared.current_thread.as_ref()?;
         let (mut callers, me) = (flavor.callers.lock(), thread::current().id());
+        if callers.thread != Some(me) && callers.is_bound {
+            return None;
+        }
         if callers.thread != Some(me) && flavor.local_tasks.get() > 0 {
             drop(callers);
             panic!(
@@ -162,11 +168,50 @@ fn drain(scheduler: &Scheduler, is_foreign: bool) {
 }
 
 impl Scheduler {
-    /// Starts a task that need not be `Send`, on the current-thread scheduler that this thread runs.
+    /// Binds a current-thread scheduler to this thread. It must also be closed on this one, or its
+    /// local tasks are leaked.
     ///
     /// # Panics
     ///
-    /// If this thread runs none.
+    /// If the scheduler has the other flavour, or has run already.
+    pub fn bind_to_this_thread(&self) {
+        let flavor = self.shared().current_thread.as_ref();
+        let flavor = flavor.expect("a pool has no thread to bind to");
+        let mut callers = flavor.callers.lock();
+        assert!(callers.thread.is_none(), "the scheduler has run already");
+        (callers.thread, callers.is_bound) = (Some(thread::current().id()), true);
+        flavor.worker.bind_to_this_thread();
+    }
+
+    fn is_bound_here(&self) -> bool {
+        self.shared().current_thread.as_ref().is_some_and(|flavor| {
+            let callers = flavor.callers.lock();
+            callers.is_bound && callers.thread == Some(thread::current().id())
+        })
+    }
+
+    /// Starts a task that need not be `Send`.
+    ///
+    /// # Panics
+    ///
+    /// Unless the scheduler is bound to this thread.
+    pub fn spawn_bound<F: Future + 'static>(
+        &self,
+        future: F,
+        location: &'static Location<'static>,
+    ) -> JoinHandle<F::Output> {
+        assert!(self.is_bound_here());
+        // SAFETY: the scheduler is bound to this thread.
+        unsafe { spawn_here(self.shared(), future, None, location) }
+    }
+
+    /// Starts a task that need not be `Send`. It goes to the first of these that there is: the
+    /// `LocalSet` that this thread has entered, the current-thread scheduler that it runs, and the
+    /// current scheduler if that is bound to it.
+    ///
+    /// # Panics
+    ///
+    /// If there is none.
     #[track_caller]
     #[inline]
     pub fn spawn_local<F: Future + 'static>(
@@ -174,26 +219,53 @@ impl Scheduler {
         name: Option<Arc<str>>,
     ) -> JoinHandle<F::Output> {
         let location = Location::caller();
+        if let Some(set) = local_set::entered() {
+            // Only the dump and stall reports show a name, and they do not see a set's tasks.
+            return set.spawn(future, location);
+        }
         let spawned = with_worker(|worker| {
-            let shared = worker?.shared;
-            shared.current_thread.as_ref()?.local_tasks.add(1);
-            let meta = meta::<F>(shared, name, location);
-            meta.set(Flags::LOCAL);
-            // SAFETY: by the module's rule for local tasks, it runs only on this thread.
-            let (runnable, handle) = unsafe { task::allocate_unchecked(meta, future) };
-            if let Some(refused) = admit(shared, runnable) {
-                shutdown::turn_away(shared, refused);
-            }
-            Some(handle)
+            let bound;
+            let shared = match worker.filter(|it| it.shared.current_thread.is_some()) {
+                Some(worker) => worker.shared,
+                None => {
+                    bound = Self::current().filter(Self::is_bound_here)?;
+                    bound.shared()
+                }
+            };
+            // SAFETY: this thread holds the scheduler's seat, or the scheduler is bound to it.
+            Some(unsafe { spawn_here(shared, future, name, location) })
         });
         // A destructor that runs at shutdown may spawn, and has no way to know.
         let is_draining =
             |it: Option<&Self>| it.is_some_and(|it| it.is_closed() && it.is_own_thread());
+        // Other crates' tests look for the words up to the first comma.
         spawned
             .or_else(|| with_current(is_draining).then(JoinHandle::cancelled))
             .expect(
-                "`spawn_local` works only inside the `block_on` of a current-thread runtime. \
-             Use `#[tendu::main(flavor = \"current_thread\")]`, or `spawn` for a `Send` future",
+                "`spawn_local` called from outside of a `task::LocalSet` or `runtime::LocalRuntime`, \
+                 or on another thread than the `LocalRuntime` was built on. Use one of those, \
+                 `flavor = \"current_thread\"`, or `spawn` for a `Send` future",
             )
     }
+}
+
+/// # Safety
+///
+/// `shared` is of the current-thread flavour. This thread holds its seat, or it is bound to this one.
+#[inline]
+unsafe fn spawn_here<F: Future + 'static>(
+    shared: &Shared,
+    future: F,
+    name: Option<Arc<str>>,
+    location: &'static Location<'static>,
+) -> JoinHandle<F::Output> {
+    (shared.current_thread.as_ref()).inspect(|flavor| flavor.local_tasks.add(1));
+    let meta = meta::<F>(shared, name, location);
+    meta.set(Flags::LOCAL);
+    // SAFETY: by the module's rule for local tasks, it runs only on this thread.
+    let (runnable, handle) = unsafe { task::allocate_unchecked(meta, future) };
+    if let Some(refused) = admit(shared, runnable) {
+        shutdown::turn_away(shared, refused);
+    }
+    handle
 }

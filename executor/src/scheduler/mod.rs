@@ -12,7 +12,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub use self::block_on::{block_in_place, park_until};
+pub use self::block_on::{block_in_place, park_until, worker_index};
 use crate::current::{self, Scheduler, with_current};
 use crate::policy::LAZY_TICK;
 use crate::shared::{Config, EnterHook, Shared};
@@ -116,6 +116,11 @@ impl Scheduler {
             shutdown::turn_away(scheduler.shared(), task);
         }
         handle
+    }
+
+    /// The id and name that the runtime was given.
+    pub fn identity(&self) -> &(u64, Option<String>) {
+        &self.shared().identity
     }
 
     /// Whether tasks run on the thread that calls `block_on`.

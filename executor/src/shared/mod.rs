@@ -34,7 +34,7 @@ use crate::sync::atomic::Ordering::{Acquire, Relaxed};
 use crate::sync::{Condvar, Mutex, thread};
 use crate::task::{self, OwnerRef, Registry, Runnable};
 use crate::thread_pool::{Service, ThreadPool};
-use crate::threads::ThreadConfig;
+use crate::threads::{ThreadConfig, ThreadHook};
 use crate::time::nanos;
 
 /// Runs whenever a thread enters the runtime. Its result is dropped when the thread leaves.
@@ -67,6 +67,12 @@ pub struct Config {
     pub watch_current_thread: bool,
     /// Runs whenever a thread enters the runtime.
     pub on_enter: Option<EnterHook>,
+    /// Runs on a worker before it waits for work.
+    pub on_park: Option<ThreadHook>,
+    /// Runs on a worker after each such wait.
+    pub on_unpark: Option<ThreadHook>,
+    /// The runtime's id and name.
+    pub identity: (u64, Option<String>),
 }
 
 pub(crate) struct Shared {
@@ -93,6 +99,9 @@ pub(crate) struct Shared {
     pub(crate) driver: Arc<dyn Driver>,
     pub(crate) attachments: Vec<Attachment>,
     pub(crate) on_enter: Option<EnterHook>,
+    pub(crate) on_park: Option<ThreadHook>,
+    pub(crate) on_unpark: Option<ThreadHook>,
+    pub(crate) identity: (u64, Option<String>),
     pub(crate) as_owner: OwnerRef,
     pub(crate) me: Weak<Self>,
     started: Instant,
@@ -119,6 +128,8 @@ pub(crate) struct Callers {
     pub(crate) is_taken: bool,
     /// The last thread to run them.
     pub(crate) thread: Option<thread::ThreadId>,
+    /// Whether no other thread may ever run them.
+    pub(crate) is_bound: bool,
     /// Threads in `block_on` that wait for their turn to.
     pub(crate) waiting: Vec<Waker>,
 }
@@ -159,6 +170,9 @@ impl Shared {
             driver: config.driver,
             attachments: config.attachments,
             on_enter: config.on_enter,
+            on_park: config.on_park,
+            on_unpark: config.on_unpark,
+            identity: config.identity,
             as_owner: me.clone(),
             me: me.clone(),
             started: Instant::now(),

@@ -6,15 +6,34 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use async_task::ScheduleInfo;
+use tendu_diagnostics::Id;
 
 use super::error::JoinError;
 use super::meta::{Flags, Meta, Owner, PolledWaker, Runnable};
 use super::raw::RawTask;
 use crate::context;
-use crate::panics::{Contained, contain};
+use crate::panics::contain;
 
 /// What a task leaves in its allocation. `async-task` drops it if the task is detached.
-pub(super) type Outcome<T> = Contained<Result<T, JoinError>>;
+pub(super) struct Outcome<T>(Id, ManuallyDrop<Result<T, JoinError>>);
+
+impl<T> Outcome<T> {
+    #[inline]
+    pub(super) fn into_inner(self) -> Result<T, JoinError> {
+        // SAFETY: `self` is never dropped, so the result is taken once.
+        unsafe { ManuallyDrop::take(&mut ManuallyDrop::new(self).1) }
+    }
+}
+
+impl<T> Drop for Outcome<T> {
+    /// The output's destructor runs as part of its task, and cannot unwind.
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the result is not used again.
+        let drop_result = || contain(|| unsafe { ManuallyDrop::drop(&mut self.1) });
+        context::with(|context| context::scoped(&context.task, Some(self.0), drop_result));
+    }
+}
 
 /// Drops a task's future, here and now.
 pub(crate) fn cancel(runnable: Runnable) {
@@ -74,8 +93,7 @@ impl<F: Future> Future for Harness<F> {
             let mut result = if meta.is_aborted() {
                 Err(JoinError::cancelled(meta.id()))
             } else {
-                let live = future.as_mut().as_pin_mut().expect("polled until ready");
-                match catch_unwind(AssertUnwindSafe(|| live.poll(cx))) {
+                match catch_unwind(AssertUnwindSafe(|| poll_or_drop(future.as_mut(), cx))) {
                     Ok(Poll::Ready(output)) => Ok(output),
                     Ok(Poll::Pending) => {
                         owner().inspect(|owner| owner.suspended(meta, &PolledWaker(cx.waker())));
@@ -94,7 +112,24 @@ impl<F: Future> Future for Harness<F> {
             }
             owner().inspect(|owner| owner.finished(meta));
             meta.set(Flags::FINISHED);
-            Poll::Ready(Contained::new(result))
+            Poll::Ready(Outcome(meta.id(), ManuallyDrop::new(result)))
         })
     }
+}
+
+/// Drops a future that panics while the panic unwinds, as if it were on the stack. So its
+/// destructor sees `thread::panicking()`, and a lock that it holds is poisoned.
+#[inline(always)]
+fn poll_or_drop<F: Future>(future: Pin<&mut Option<F>>, cx: &mut Context<'_>) -> Poll<F::Output> {
+    struct DropOnPanic<'a, F>(Pin<&'a mut Option<F>>);
+    impl<F> Drop for DropOnPanic<'_, F> {
+        fn drop(&mut self) {
+            contain(|| self.0.set(None));
+        }
+    }
+    let mut guard = DropOnPanic(future);
+    let live = guard.0.as_mut().as_pin_mut();
+    let poll = live.expect("polled until ready").poll(cx);
+    mem::forget(guard);
+    poll
 }

@@ -76,7 +76,7 @@ impl<T> JoinHandle<T> {
             let guarded = Waker::from(Arc::new(Contained::new(cx.waker().clone())));
             task.poll(&mut Context::from_waker(&guarded))
         };
-        poll.map(|outcome| outcome.map_or_else(|| Err(self.no_outcome()), Contained::into_inner))
+        poll.map(|outcome| outcome.map_or_else(|| Err(self.no_outcome()), Outcome::into_inner))
     }
 
     #[cold]

@@ -56,6 +56,8 @@ impl Flags {
     pub(crate) const FINISHED: Self = Self(8);
     /// It is local, and its runtime was dropped on another thread.
     pub(crate) const LEAKED: Self = Self(16);
+    /// Its owner is a `LocalSet`, so waking it calls the waker of whatever drives that.
+    pub(crate) const IN_SET: Self = Self(32);
 }
 
 const SITE_BITS: u32 = 10;

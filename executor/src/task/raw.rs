@@ -15,7 +15,7 @@ use std::mem::{self, ManuallyDrop};
 use std::ptr::NonNull;
 use std::task::Waker;
 
-use super::meta::{Meta, PolledWaker, Runnable};
+use super::meta::{Flags, Meta, PolledWaker, Runnable};
 
 /// A task's address, which does not keep it alive.
 #[derive(Clone, Copy)]
@@ -75,6 +75,8 @@ static WAKER_TABLE: std::sync::OnceLock<&'static std::task::RawWakerVTable> =
 pub(crate) fn is_task_waker(waker: &Waker) -> bool {
     let table = WAKER_TABLE.get();
     table.is_some_and(|&table| std::ptr::eq(table, waker.vtable()))
+        // SAFETY: only a task's waker has that table, and by fact 3 it keeps the task alive.
+        && !unsafe { RawTask::of_waker(waker).meta() }.is(Flags::IN_SET)
 }
 
 impl TaskRef {
@@ -131,7 +133,7 @@ mod tests {
     use std::panic::Location;
 
     use super::*;
-    use crate::task::{Flags, allocate};
+    use crate::task::allocate;
 
     #[test]
     fn a_reference_outlives_the_runnable_and_the_handle() {

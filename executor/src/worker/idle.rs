@@ -6,10 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::Worker;
+use crate::panics::contain;
 use crate::park::Parker;
 use crate::policy::{LAZY_TICK, MAINTENANCE_INTERVAL, TICK};
 use crate::shared::Seat;
 use crate::spin::spin_until;
+use crate::threads::ThreadHook;
 
 impl<'a> Worker<'a> {
     /// Returns when there may be something to do, or the seat is lost.
@@ -27,11 +29,16 @@ impl<'a> Worker<'a> {
             self.driver_due.set(now + 2 * MAINTENANCE_INTERVAL);
             self.fetch_wakers(seat, false)
         };
-        if !self.take_injected() && !has_events && !self.steal(seat) {
+        let parks = !self.take_injected() && !has_events && !self.steal(seat);
+        if parks {
             if self.rotate_if_asked(seat) {
                 return;
             }
-            self.wait(seat, main, now);
+            self.call_hook(&shared.on_park);
+            // The hook may have queued a task.
+            if seat.len() == 0 {
+                self.wait(seat, main, now);
+            }
             now = shared.now();
             self.become_active(now);
             self.poll_driver_if_due(seat, now);
@@ -39,7 +46,19 @@ impl<'a> Worker<'a> {
             self.countdown.set(1);
         }
         self.queue_wakers(seat);
+        if parks {
+            self.call_hook(&shared.on_unpark);
+        }
         self.prepare_to_poll(seat, now);
+    }
+
+    /// A panic unwinds into `block_on` if the worker runs there, and otherwise has nowhere to go.
+    fn call_hook(&self, hook: &Option<ThreadHook>) {
+        match hook {
+            Some(hook) if self.shared.current_thread.is_some() => hook(),
+            Some(hook) => contain(|| hook()),
+            None => {}
+        }
     }
 
     fn has_shared_work(&self) -> bool {

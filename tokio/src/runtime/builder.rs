@@ -4,7 +4,7 @@ use std::io;
 use std::ops::DerefMut;
 use std::time::Duration;
 
-use super::{Runtime, impl_wrapper};
+use super::{LocalOptions, LocalRuntime, Runtime, impl_wrapper};
 
 /// Builds a [`Runtime`]. See [`tendu::runtime::Builder`], whose further settings it has too.
 ///
@@ -66,6 +66,13 @@ impl Builder {
         on_thread_start<F: Fn()>(f: F);
         on_thread_stop<F: Fn()>(f: F);
         start_paused(start_paused: bool);
+        name(val: impl Into<String>);
+        on_thread_park<F: Fn()>(f: F);
+        on_thread_unpark<F: Fn()>(f: F);
+        event_interval(val: u32);
+        global_queue_interval(val: u32);
+        max_io_events_per_tick(capacity: usize);
+        max_io_events_per_busy_tick(capacity: usize);
     }
 
     /// Builds the runtime and starts its threads.
@@ -76,5 +83,19 @@ impl Builder {
     /// workers and has a bad value.
     pub fn build(&mut self) -> io::Result<Runtime> {
         self.inner.build().map(Runtime::from)
+    }
+
+    /// Builds a runtime that stays on this thread.
+    ///
+    /// # Errors
+    ///
+    /// As [`tendu::runtime::Builder::build`].
+    ///
+    /// # Panics
+    ///
+    /// If this builder is for a multi-thread runtime.
+    #[track_caller]
+    pub fn build_local(&mut self, options: LocalOptions) -> io::Result<LocalRuntime> {
+        self.inner.build_local(options).map(LocalRuntime::from)
     }
 }

@@ -1,6 +1,6 @@
 //! A reference to a runtime.
 
-use super::{RuntimeFlavor, RuntimeMetrics, TryCurrentError, impl_wrapper, shared_methods};
+use super::{Id, RuntimeFlavor, RuntimeMetrics, TryCurrentError, impl_wrapper, shared_methods};
 
 /// A cheap reference to a runtime, for use from any thread. See [`tendu::runtime::Handle`].
 #[derive(Clone)]
@@ -32,6 +32,16 @@ impl Handle {
 
     shared_methods!();
     shared_methods!(spawn);
+
+    /// An id that no other runtime has.
+    pub fn id(&self) -> Id {
+        self.inner.id()
+    }
+
+    /// The runtime's name, if its builder gave it one.
+    pub fn name(&self) -> Option<&str> {
+        self.inner.name()
+    }
 
     /// Which threads run the runtime's tasks.
     pub fn runtime_flavor(&self) -> RuntimeFlavor {

@@ -19,12 +19,14 @@ mod handle;
 mod metrics;
 mod owner;
 
-pub use tendu::runtime::{EnterGuard, RuntimeFlavor, TryCurrentError};
+pub use tendu::runtime::{
+    EnterGuard, Id, LocalOptions, RuntimeFlavor, TryCurrentError, is_rt_shutdown_err, worker_index,
+};
 
 pub use self::builder::Builder;
 pub use self::handle::Handle;
 pub use self::metrics::RuntimeMetrics;
-pub use self::owner::Runtime;
+pub use self::owner::{LocalRuntime, Runtime};
 
 /// Makes `$wrapper` dereference to, and print as, the Tendu type in its field `inner`.
 macro_rules! impl_wrapper {

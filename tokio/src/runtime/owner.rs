@@ -66,3 +66,30 @@ impl Runtime {
 
     shared_methods!(spawn);
 }
+
+owner! {
+    /// A current-thread runtime that is not `Send`. See [`tendu::runtime::LocalRuntime`].
+    LocalRuntime
+}
+
+impl LocalRuntime {
+    /// Builds one with the default settings.
+    ///
+    /// # Errors
+    ///
+    /// As [`Builder::build`].
+    pub fn new() -> io::Result<Self> {
+        tendu::runtime::LocalRuntime::new().map(Self::from)
+    }
+
+    /// Adds a task that need not be `Send`.
+    #[inline(always)]
+    #[track_caller]
+    pub fn spawn_local<F>(&self, future: F) -> crate::task::JoinHandle<F::Output>
+    where
+        F: Future + 'static,
+        F::Output: 'static,
+    {
+        self.inner.spawn_local(future)
+    }
+}
