@@ -32,6 +32,7 @@ pub struct Builder {
     flavor: RuntimeFlavor,
     name: Option<String>,
     workers: Option<usize>,
+    workers_variable: Option<&'static str>,
     max_blocking_threads: usize,
     max_spare_threads: usize,
     stalls: StallSettings,
@@ -61,6 +62,7 @@ impl Builder {
             flavor,
             name: None,
             workers: None,
+            workers_variable: None,
             max_blocking_threads: MAX_BLOCKING_THREADS,
             max_spare_threads: MAX_SPARE_THREADS,
             stalls: StallSettings::default(),
@@ -104,6 +106,13 @@ impl Builder {
             "`worker_threads` is {val}; it must be from 1 to {most}"
         );
         self.workers = Some(val);
+        self
+    }
+
+    /// Names a variable to read if `TENDU_WORKERS` is not set. It is for the drop-in crate.
+    #[doc(hidden)]
+    pub fn fallback_workers_variable(&mut self, name: &'static str) -> &mut Self {
+        self.workers_variable = Some(name);
         self
     }
 
@@ -277,7 +286,8 @@ impl Builder {
                 return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
             }
             RuntimeFlavor::MultiThread => {
-                let workers = self.workers.map_or_else(workers::default_count, Ok)?;
+                let default = || workers::default_count(self.workers_variable);
+                let workers = self.workers.map_or_else(default, Ok)?;
                 (Flavor::MultiThread(workers), workers, ClockMode::Real)
             }
         };

@@ -7,13 +7,19 @@ use tendu_executor::Scheduler;
 
 const VARIABLE: &str = "TENDU_WORKERS";
 
-/// What `TENDU_WORKERS` says, or else the number of cores that the process may use.
-pub(super) fn default_count() -> io::Result<usize> {
+/// What `TENDU_WORKERS` says, or else the variable `fallback`, or else the number of cores that the
+/// process may use.
+pub(super) fn default_count(fallback: Option<&str>) -> io::Result<usize> {
     let available = || thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let value = env::var_os(VARIABLE).unwrap_or_default();
-    let value = value.to_string_lossy();
+    let read = |name| Some((name, env::var_os(name)?.to_string_lossy().into_owned()));
+    let mut settings = [Some(VARIABLE), fallback]
+        .into_iter()
+        .flatten()
+        .filter_map(read);
+    let Some((name, value)) = settings.find(|(_, value)| !value.trim().is_empty()) else {
+        return Ok(available());
+    };
     match value.trim() {
-        "" => Ok(available()),
         // A container or an affinity mask may allow fewer cores than the machine has.
         word if word.eq_ignore_ascii_case("physical") => {
             Ok(num_cpus::get_physical().min(available()))
@@ -25,7 +31,7 @@ pub(super) fn default_count() -> io::Result<usize> {
                 .filter(|count| (1..=Scheduler::MAX_SEATS).contains(count));
             count.ok_or_else(|| {
                 let message = format!(
-                    "{VARIABLE} is {value:?}; set it to a number from 1 to {}, or to \"physical\"",
+                    "{name} is {value:?}; set it to a number from 1 to {}, or to \"physical\"",
                     Scheduler::MAX_SEATS,
                 );
                 io::Error::new(io::ErrorKind::InvalidInput, message)

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::runtime::{Builder, Handle, Runtime, RuntimeMetrics};
 
-use crate::common::watchdog;
+use crate::common::{isolated_with, watchdog};
 
 #[test]
 fn metrics_are_live_and_tendus_stay_a_snapshot() {
@@ -53,4 +53,49 @@ fn a_paused_clock_advances_to_the_longest_wait() {
         never.await.unwrap_err();
     }
     watchdog(wait);
+}
+
+/// Runs `test` in a process with these values of `TENDU_WORKERS` and `TOKIO_WORKER_THREADS`.
+fn with_variables(name: &str, tendu: &str, tokio: &str, test: fn()) {
+    let variables = [("TENDU_WORKERS", tendu), ("TOKIO_WORKER_THREADS", tokio)];
+    isolated_with(&format!("runtime::{name}"), &variables, test);
+}
+
+#[test]
+fn tokios_variable_sets_the_default_number_of_workers() {
+    with_variables(
+        "tokios_variable_sets_the_default_number_of_workers",
+        "",
+        " 7 ",
+        || {
+            assert_eq!(Runtime::new().unwrap().metrics().num_workers(), 7);
+            let chosen = Builder::new_multi_thread().worker_threads(3).build();
+            assert_eq!(chosen.unwrap().metrics().num_workers(), 3);
+        },
+    );
+}
+
+#[test]
+fn tendus_variable_comes_first() {
+    with_variables("tendus_variable_comes_first", "5", "7", || {
+        assert_eq!(Runtime::new().unwrap().metrics().num_workers(), 5);
+    });
+}
+
+#[test]
+fn a_bad_value_is_an_error_only_where_it_is_read() {
+    with_variables(
+        "a_bad_value_is_an_error_only_where_it_is_read",
+        "",
+        "0",
+        || {
+            let error = Runtime::new().unwrap_err().to_string();
+            assert!(
+                error.starts_with("TOKIO_WORKER_THREADS is \"0\""),
+                "{error}"
+            );
+            Builder::new_current_thread().build().unwrap();
+            tendu::runtime::Runtime::new().unwrap();
+        },
+    );
 }
