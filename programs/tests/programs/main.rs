@@ -1,0 +1,12 @@
+//! Programs as they are written for Tokio. Nothing here names Tendu: the `[patch]` in the manifest
+//! is all that moves them, and every library that they use.
+
+mod actix;
+mod clock;
+mod grpc;
+mod http;
+mod patch;
+mod postgresql;
+mod support;
+mod utilities;
+mod websockets;
