@@ -19,18 +19,18 @@ const CHUNK_BYTES: usize = 4096;
 #[repr(C)] // A send touches only the first field.
 pub(super) struct Queue<T> {
     /// The latest messages.
-    tail: Vec<T>,
+    tail: VecDeque<T>,
     /// How many the receiver last found in the tail. The next one is made that large at once.
     last_tail_len: usize,
     /// Full chunks, oldest first.
-    backlog: VecDeque<Vec<T>>,
+    backlog: VecDeque<VecDeque<T>>,
     backlog_len: usize,
 }
 
 impl<T> Default for Queue<T> {
     fn default() -> Self {
         Self {
-            tail: Vec::new(),
+            tail: VecDeque::new(),
             last_tail_len: 0,
             backlog: VecDeque::new(),
             backlog_len: 0,
@@ -49,13 +49,14 @@ impl<T> Queue<T> {
         self.tail.is_empty()
     }
 
-    /// The message is made last, so that a large one is copied only once.
+    /// The message is made last, which spares a large one a copy.
     #[inline(always)]
     pub(super) fn push(&mut self, message: impl FnOnce() -> T) {
-        if self.tail.len() == self.tail.capacity() {
+        // As a loop, this lets the compiler drop the same test from `push_back`.
+        while self.tail.len() == self.tail.capacity() {
             self.grow();
         }
-        self.tail.extend(std::iter::once_with(message));
+        self.tail.push_back(message());
     }
 
     #[cold]
@@ -66,19 +67,27 @@ impl<T> Queue<T> {
             let wanted = (4 * len).max(self.last_tail_len).next_power_of_two();
             self.tail.reserve_exact(wanted.min(chunk) - len);
         } else {
-            let full = mem::replace(&mut self.tail, Vec::with_capacity(chunk));
+            let full = mem::replace(&mut self.tail, VecDeque::with_capacity(chunk));
             self.backlog.push_back(full);
             self.backlog_len += len;
         }
     }
 
-    /// Takes the oldest messages. If those were all, `emptied` is swapped in for the next ones.
-    #[inline]
-    pub(super) fn take_chunk(&mut self, emptied: &mut Vec<T>) -> Vec<T> {
-        let Some(chunk) = self.backlog.pop_front() else {
+    /// Moves the oldest messages to `taken`, which is empty. If those were all, its buffer takes the
+    /// next ones.
+    #[inline(always)]
+    pub(super) fn take_chunk(&mut self, taken: &mut VecDeque<T>) {
+        if self.backlog.is_empty() {
             self.last_tail_len = self.tail.len();
-            return mem::replace(&mut self.tail, mem::take(emptied));
-        };
+            mem::swap(&mut self.tail, taken);
+        } else {
+            *taken = self.take_from_backlog();
+        }
+    }
+
+    #[inline(never)]
+    fn take_from_backlog(&mut self) -> VecDeque<T> {
+        let chunk = self.backlog.pop_front().unwrap_or_default();
         self.backlog_len -= chunk.len();
         if self.backlog.len() <= self.backlog.capacity() / 8 {
             self.backlog.shrink_to(2 * self.backlog.len());
@@ -91,14 +100,8 @@ impl<T> Queue<T> {
     }
 }
 
-/// Frees a chunk that has been emptied, unless it is small enough to be used again.
+/// Whether a buffer is to be freed once it is empty, and not used again.
 #[inline(always)]
-pub(super) fn free_if_large<T>(chunk: &mut VecDeque<T>) {
-    #[cold]
-    fn free<T>(chunk: &mut VecDeque<T>) {
-        *chunk = VecDeque::new();
-    }
-    if chunk.is_empty() && size_of::<T>() > 0 && chunk.capacity() > KEPT_LEN {
-        free(chunk);
-    }
+pub(super) fn is_large<T>(chunk: &VecDeque<T>) -> bool {
+    size_of::<T>() > 0 && chunk.capacity() > KEPT_LEN
 }

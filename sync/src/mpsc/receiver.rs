@@ -15,7 +15,7 @@ use tendu_executor::{contain, park_until};
 
 use super::chan::{Chan, UNBOUNDED};
 use super::error::TryRecvError;
-use super::queue::free_if_large;
+use super::queue::is_large;
 use crate::spin_lock::lock_with_waker;
 
 pub(super) struct Inbox<T> {
@@ -61,12 +61,11 @@ impl<T> Inbox<T> {
         if quiet && waker.is_none() {
             return Poll::Pending;
         }
-        let mut emptied = Vec::from(mem::take(taken));
         let mut owed = false;
         let (given, clone) = (waker.unwrap_or(Waker::noop()), quiet && !self.waiting);
         let outcome = lock_with_waker(&chan.state, given, clone, |state, new| {
             if !state.queue.is_empty() {
-                *taken = state.queue.take_chunk(&mut emptied).into();
+                state.queue.take_chunk(taken);
                 // This spares an exchange of single messages two atomic operations for each.
                 if FREE && chan.capacity != UNBOUNDED {
                     owed = !chan.places.is_uncontended();
@@ -90,23 +89,21 @@ impl<T> Inbox<T> {
         if owed {
             self.free_places(1);
         }
-        if self.taken.is_empty() {
-            self.taken = emptied.into();
-        }
         outcome
     }
 
     #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<T> {
-        let message = self.taken.pop_front();
-        free_if_large(&mut self.taken);
-        message
+        // Decided first, so that a message is usually copied straight to the caller.
+        if self.taken.len() == 1 && is_large(&self.taken) {
+            return mem::take(&mut self.taken).pop_front();
+        }
+        self.taken.pop_front()
     }
 
     #[inline(always)]
-    fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
-        ready!(poll_budgeted(cx, |cx| self.poll_next(Some(cx.waker()))));
-        Poll::Ready(self.pop())
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        poll_budgeted(cx, |cx| self.poll_next(Some(cx.waker())))
     }
 
     #[inline]
@@ -134,7 +131,9 @@ impl<T> Inbox<T> {
         loop {
             let run = left.min(self.taken.len());
             buffer.extend(self.taken.drain(..run));
-            free_if_large(&mut self.taken);
+            if self.taken.is_empty() && is_large(&self.taken) {
+                self.taken = VecDeque::new();
+            }
             if run > 1 {
                 self.free_places(run - 1);
             }
@@ -194,7 +193,8 @@ macro_rules! receiver {
             /// Waits for the next message, or gives `None` if the channel has ended.
             #[inline]
             pub async fn recv(&mut self) -> Option<T> {
-                poll_fn(|cx| self.0.poll_recv(cx)).await
+                poll_fn(|cx| self.0.poll_ready(cx)).await;
+                self.0.pop()
             }
 
             /// Waits for a message, appends those that are there to `buffer`, up to `limit`, and
@@ -229,7 +229,8 @@ macro_rules! receiver {
             /// [`recv`](Self::recv) for a hand-written future. Only the latest waker is kept.
             #[inline]
             pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
-                self.0.poll_recv(cx)
+                ready!(self.0.poll_ready(cx));
+                Poll::Ready(self.0.pop())
             }
 
             /// [`recv_many`](Self::recv_many) for a hand-written future. Only the latest waker is
