@@ -20,7 +20,7 @@ pub use self::task_local::{AccessError, LocalKey};
 
 /// The budget that makes a task yield, even if all that it awaits is ready.
 ///
-/// Tendu's own I/O, timers and joins spend it. Channels and locks do not.
+/// Tendu's own I/O, timers, joins, channels and locks spend it.
 pub mod coop {
     pub use tendu_executor::coop::{
         Coop, RestoreOnPending, Unconstrained, consume_budget, cooperative, has_budget_remaining,

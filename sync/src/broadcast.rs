@@ -34,7 +34,7 @@ use tendu_executor::{contain, park_until};
 
 use self::error::{RecvError, SendError, TryRecvError};
 use crate::event::Event;
-use crate::sender_count::{SenderCount, sender_pair};
+use crate::handle_count::{HandleCount, sender_pair};
 use crate::spin_lock::Lock;
 
 /// The errors of a broadcast channel.
@@ -83,7 +83,7 @@ pub(crate) struct Shared<T> {
     receivers: Lock<usize>,
     /// The number of the next message. It rises under the lock of `receivers`, once the slot is full.
     sent: AtomicU64,
-    senders: SenderCount,
+    senders: HandleCount,
     /// For a new message, and for the last sender's end.
     changed: Event,
     receivers_gone: Event,
@@ -161,7 +161,7 @@ impl<T> Sender<T> {
             ring: (0..capacity.next_power_of_two()).map(empty).collect(),
             receivers: Lock::new(0),
             sent: AtomicU64::new(0),
-            senders: SenderCount::one(),
+            senders: HandleCount::one(),
             changed: Event::new(),
             receivers_gone: Event::new(),
         }))

@@ -6,12 +6,12 @@
 //! |---|---|
 //! | `spin_lock` | The lock around every few words of shared state |
 //! | `wait_queue` | Wakers in order of arrival, found again by ticket |
+//! | `chunk_queue` | Messages in order, in memory that follows their number |
 //! | `event` | Waking everyone who waits for a condition |
 //! | `semaphore` | Permits, given out first come, first served |
 //! | `mutex`, `rwlock`, `once`, `mpsc` | Users of the semaphore |
 //! | `watch`, `broadcast`, `barrier` | Users of the event |
-//! | `notify`, `oneshot` | One lock each |
-//! | `channel` | `async-channel`, with the budget |
+//! | `notify`, `oneshot`, `channel` | One lock each |
 //!
 //! Two rules hold throughout. A wait passes through the task's budget before it looks at anything.
 //! Wakers are cloned, called and dropped, and messages are dropped, with no lock held.
@@ -22,7 +22,9 @@ mod macros;
 mod barrier;
 pub mod broadcast;
 pub mod channel;
+mod chunk_queue;
 mod event;
+mod handle_count;
 #[cfg(all(test, tendu_loom))]
 mod models;
 pub mod mpsc;
@@ -32,7 +34,6 @@ mod once;
 pub mod oneshot;
 mod rwlock;
 mod semaphore;
-mod sender_count;
 mod spin_lock;
 mod timer;
 mod wait_queue;

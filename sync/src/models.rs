@@ -11,7 +11,7 @@ use loom::thread;
 
 use crate::mpsc::mailbox::BatchReceiver;
 use crate::spin_lock::SpinLock;
-use crate::{Barrier, Mutex, Notify, Semaphore, broadcast, mpsc, oneshot, watch};
+use crate::{Barrier, Mutex, Notify, Semaphore, broadcast, channel, mpsc, oneshot, watch};
 
 fn model(model: fn()) {
     let mut builder = loom::model::Builder::new();
@@ -203,6 +203,19 @@ fn places_that_a_mailbox_held_back_reach_the_waiting_senders() {
         receiver.free(0);
         second.join().unwrap();
         assert!(poll_once(first));
+    });
+}
+
+#[test]
+fn a_message_against_a_cancelled_receiver_reaches_the_other() {
+    model(|| {
+        let (sender, receiver) = channel::bounded(1);
+        let mut cancelled = Box::pin(receiver.recv());
+        assert!(!poll_once(cancelled.as_mut()));
+        let other = spawn(&receiver, |it| block_on(it.recv()));
+        spawn(&sender, |it| it.try_send(7).unwrap());
+        drop(cancelled);
+        assert_eq!(other.join().unwrap(), Ok(7));
     });
 }
 

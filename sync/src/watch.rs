@@ -30,7 +30,7 @@ use tendu_executor::sync::atomic::{AtomicU64, AtomicUsize};
 
 use self::error::{RecvError, SendError};
 use crate::event::Event;
-use crate::sender_count::SenderCount;
+use crate::handle_count::HandleCount;
 
 /// The errors of a watch channel.
 pub mod error {
@@ -52,7 +52,7 @@ struct Shared<T> {
     value: RwLock<T>,
     /// Changes so far. It rises under the write lock, so a reader finds the value's own version.
     version: AtomicU64,
-    senders: SenderCount,
+    senders: HandleCount,
     receivers: AtomicUsize,
     /// For a new version, and for the last sender's end.
     changed: Event,
@@ -128,7 +128,7 @@ impl<T> Sender<T> {
         Self(Arc::new(Shared {
             value: RwLock::new(init),
             version: AtomicU64::new(0),
-            senders: SenderCount::one(),
+            senders: HandleCount::one(),
             receivers: AtomicUsize::new(0),
             changed: Event::new(),
             receivers_gone: Event::new(),

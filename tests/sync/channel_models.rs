@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use futures::{FutureExt, StreamExt};
 use tendu::sync::{broadcast, channel, mpsc, oneshot, watch};
 
 use crate::{Wait, for_each_seed, take_any};
@@ -55,21 +56,67 @@ fn an_unbounded_channel_follows_the_model() {
 #[test]
 fn a_channel_with_many_receivers_follows_the_model() {
     for_each_seed(|rng| {
-        let capacity = rng.usize(1..4);
-        let (sender, receiver) = channel::bounded(capacity);
-        let (receivers, mut queue) = ([receiver.clone(), receiver], VecDeque::new());
-        for number in 0..50 {
-            if rng.bool() {
-                let sent = Wait::new(sender.send(number)).poll(queue.len() < capacity);
-                queue.extend(sent.map(|_| number));
-            } else {
-                let receiver = rng.choice(&receivers).unwrap();
-                let got = Wait::new(receiver.recv()).poll(!queue.is_empty());
-                assert_eq!(got.map(Result::unwrap), queue.pop_front());
+        let capacity = *rng.choice(&[1, 2, 40]).unwrap();
+        let ((sender, receiver), mut queue) = (channel::bounded(capacity), VecDeque::new());
+        // Each wait gives the number that it sent, or else the one that it received.
+        let mut waits: Vec<(bool, Wait<'_, u32>)> = Vec::new();
+        let (sender, receiver) = (&sender, &receiver);
+        for number in 0..200 {
+            let mut chosen = None;
+            match rng.u8(..12) {
+                0..2 => chosen = Some((true, Wait::new(sender.send(number).map(move |_| number)))),
+                2 => chosen = Some((false, Wait::new(receiver.recv().map(Result::unwrap)))),
+                3 => {
+                    let next = StreamExt::into_future(receiver.clone());
+                    chosen = Some((false, Wait::new(next.map(|it| it.0.unwrap()))));
+                }
+                4..8 => chosen = take_any(rng, &mut waits),
+                8 => drop(take_any(rng, &mut waits)),
+                9 => assert_eq!(receiver.try_recv().ok(), queue.pop_front()),
+                _ => {
+                    let oldest = (queue.len() == capacity).then(|| queue.pop_front());
+                    assert_eq!(sender.force_send(number), Ok(oldest.flatten()));
+                    queue.push_back(number);
+                }
             }
-            assert_eq!(sender.len(), queue.len());
+            if let Some((sends, mut wait)) = chosen {
+                // It may take what another was woken for.
+                wait.polled = false;
+                match wait.poll(queue.len() != if sends { capacity } else { 0 }) {
+                    Some(number) if sends => queue.push_back(number),
+                    Some(number) => assert_eq!(Some(number), queue.pop_front()),
+                    None => waits.push((sends, wait)),
+                }
+            }
+            assert_eq!(
+                (sender.len(), sender.is_full()),
+                (queue.len(), queue.len() == capacity)
+            );
+            for (sends, could_go) in [(true, capacity - queue.len()), (false, queue.len())] {
+                let side = waits.iter().filter(|it| it.0 == sends);
+                let woken = side.clone().filter(|it| it.1.task.is_woken()).count();
+                assert!(woken >= side.count().min(could_go), "a wake was lost");
+            }
         }
+        let (weak, mut closed) = (sender.downgrade(), Wait::new(sender.closed()));
+        closed.poll(false);
+        assert!(weak.upgrade().is_some() && receiver.close() && weak.upgrade().is_none());
+        closed.poll(true);
+        assert!(waits.iter().all(|it| it.1.task.is_woken()));
+        assert!(sender.try_send(0).unwrap_err().is_closed());
+        assert!(std::iter::from_fn(|| receiver.recv_blocking().ok()).eq(queue));
     });
+}
+
+#[test]
+fn a_stream_that_is_no_longer_polled_keeps_no_message_from_other_receivers() {
+    let (sender, mut neglected) = channel::unbounded();
+    let receiver = neglected.clone();
+    Wait::new(neglected.next()).poll(false);
+    let mut wait = Wait::new(receiver.recv());
+    wait.poll(false);
+    sender.try_send(7).unwrap();
+    assert_eq!(wait.poll(true), Some(Ok(7)));
 }
 
 #[test]

@@ -85,6 +85,17 @@ fn a_channel_that_was_full_gives_its_memory_back() {
 }
 
 #[test]
+fn a_channel_for_many_receivers_gives_its_memory_back() {
+    let kept = bytes(|| {
+        let (sender, receiver) = tendu::sync::channel::bounded(100_000);
+        while sender.try_send(0_u64).is_ok() {}
+        while receiver.try_recv().is_ok() {}
+        (sender, receiver)
+    });
+    assert!(kept < 512, "{kept}");
+}
+
+#[test]
 fn a_queue_of_waiters_shrinks_to_those_that_stay() {
     let semaphore = Semaphore::new(0);
     let queued = || {

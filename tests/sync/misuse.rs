@@ -106,6 +106,27 @@ fn a_waker_that_panics_leaves_the_others_working() {
     let (sender, receiver) = mpsc::channel(1);
     sender.try_send(()).unwrap();
     behind_a_hook(bomb, || sender.send(()), || drop(receiver));
+    let (sender, receiver) = channel::unbounded::<()>();
+    behind_a_hook(bomb, || receiver.recv(), || drop(sender));
+}
+
+#[test]
+fn a_receivers_waker_panics_in_the_sender_after_the_message_is_sent() {
+    let bomb = || Waker::from(Arc::new(Hook(|| panic!("in a waker"))));
+    let ((sender, mut receiver), (reply, mut answer)) = (mpsc::channel(1), oneshot::channel());
+    assert!(
+        receiver
+            .poll_recv(&mut Context::from_waker(&bomb()))
+            .is_pending()
+    );
+    assert!(
+        pin!(&mut answer)
+            .poll(&mut Context::from_waker(&bomb()))
+            .is_pending()
+    );
+    assert!(panic::catch_unwind(|| sender.try_send(1)).is_err());
+    assert!(panic::catch_unwind(|| reply.send(2)).is_err());
+    assert_eq!((receiver.try_recv(), answer.try_recv()), (Ok(1), Ok(2)));
 }
 
 #[test]
@@ -135,10 +156,12 @@ fn messages_whose_destructors_panic_are_all_dropped_with_their_receiver() {
     let token = Arc::new(());
     let bomb = || Arc::new((Hook(|| panic!("in a destructor")), token.clone()));
     let (queue, (news, reader)) = (mpsc::unbounded_channel(), broadcast::channel(4));
+    let shared = channel::unbounded();
     for _ in 0..3 {
+        assert!(shared.0.try_send(bomb()).is_ok());
         assert!(queue.0.send(bomb()).is_ok() && news.send(bomb()).is_ok());
     }
-    drop((queue.1, reader));
+    drop((queue.1, reader, shared));
     assert_eq!(Arc::strong_count(&token), 1);
 }
 

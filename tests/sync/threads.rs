@@ -121,6 +121,33 @@ fn a_oneshot_value_is_dropped_once_whichever_end_goes_last() {
     assert_eq!(Arc::strong_count(&token), 1);
 }
 
+#[test]
+fn blocking_methods_work_in_a_blocking_job_and_in_place() {
+    common::run(2, async {
+        let (sender, mut receiver) = mpsc::channel(1);
+        let send_all = move || (0..100).try_for_each(|number| sender.blocking_send(number));
+        let job = tendu::task::spawn_blocking(send_all);
+        let receive_all = move || std::iter::from_fn(|| receiver.blocking_recv()).eq(0..100);
+        let task = tendu::spawn(async { tendu::task::block_in_place(receive_all) });
+        assert!(task.await.unwrap() && job.await.unwrap().is_ok());
+    });
+}
+
+#[test]
+fn threads_share_out_the_messages_of_a_channel() {
+    common::watchdog(|| {
+        let (sender, receiver) = channel::bounded(2);
+        let sums = [receiver.clone(), receiver].map(|receiver| {
+            thread::spawn(move || std::iter::from_fn(|| receiver.recv_blocking().ok()).sum::<u64>())
+        });
+        for sender in [sender.clone(), sender] {
+            thread::spawn(move || (0..EACH).try_for_each(|number| sender.send_blocking(number)));
+        }
+        let total: u64 = sums.into_iter().map(|sum| sum.join().unwrap()).sum();
+        assert_eq!(total, EACH * (EACH - 1));
+    });
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn plain_threads_and_other_executors_start_no_runtime() {

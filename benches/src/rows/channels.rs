@@ -1,4 +1,5 @@
 //! Each runtime's own channels and locks. Three other crates' channels run on Tendu, for scale.
+//! Tokio has no channel for many receivers, and uses `async-channel` in that row.
 
 use std::hint::black_box;
 use std::sync::Arc;
@@ -59,6 +60,13 @@ pub fn add(rows: &mut Rows) {
             group.add(name, target, flume).contender("flume");
         }
     }
+    #[cfg(on_tokio)]
+    use async_channel as many_receivers;
+    #[cfg(on_tendu)]
+    use rt::sync::channel as many_receivers;
+    group.add("mpmc-12-senders", 1.0, || {
+        in_task(stream!(many_receivers::bounded(1024), 12, SMALL))
+    });
     group.add("mutex", 3.0, || in_task(mutex(48)));
     group.add("rwlock", 3.0, || in_task(rwlock(48)));
     group.add("semaphore", 2.0, || in_task(semaphore(48)));

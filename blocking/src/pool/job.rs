@@ -40,9 +40,11 @@ trait Cancel: Send + Sync {
     fn cancel(&self);
 }
 
+type ResultSender<T> = oneshot::Sender<Result<T, PoolError>>;
+
 struct State<F, T> {
     /// Whoever takes it drops it, outside the lock.
-    unstarted: Option<(F, CallersSpan, oneshot::Sender<Result<T, PoolError>>)>,
+    unstarted: Option<(F, CallersSpan, ResultSender<T>)>,
     token: Option<JobToken>,
     site: Site,
 }

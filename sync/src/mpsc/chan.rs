@@ -30,10 +30,10 @@ use tendu_executor::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use tendu_executor::wake_all;
 
 use super::error::TrySendError;
-use super::queue::Queue;
+use crate::chunk_queue::ChunkQueue;
 use crate::event::Event;
+use crate::handle_count::HandleCount;
 use crate::semaphore::raw::RawSemaphore;
-use crate::sender_count::SenderCount;
 use crate::spin_lock::{Guard, Lock};
 
 /// The capacity that stands for no bound. Such a channel has no places to count.
@@ -45,7 +45,7 @@ pub(super) struct Chan<T> {
     pub(super) has_news: AtomicBool,
     pub(super) state: Lock<State<T>>,
     closing: Event,
-    pub(super) senders: SenderCount,
+    pub(super) senders: HandleCount,
     /// The receiver has been closed or dropped. It changes under the lock.
     closed: AtomicBool,
     pub(super) capacity: usize,
@@ -57,7 +57,7 @@ pub(super) struct State<T> {
     /// Zero once the channel is closed.
     pub(super) room: usize,
     pub(super) receiver: Option<Waker>,
-    pub(super) queue: Queue<T>,
+    pub(super) queue: ChunkQueue<T>,
     pub(super) receiver_dropped: bool,
 }
 
@@ -68,11 +68,11 @@ impl<T> Chan<T> {
             state: Lock::new(State {
                 room: capacity,
                 receiver: None,
-                queue: Queue::default(),
+                queue: ChunkQueue::default(),
                 receiver_dropped: false,
             }),
             closing: Event::new(),
-            senders: SenderCount::one(),
+            senders: HandleCount::one(),
             closed: AtomicBool::new(false),
             capacity,
             places: RawSemaphore::new(0),

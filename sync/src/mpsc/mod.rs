@@ -32,7 +32,6 @@ pub mod error;
 #[doc(hidden)]
 pub mod mailbox;
 mod permit;
-mod queue;
 mod receiver;
 mod sender;
 mod wait;

@@ -15,7 +15,7 @@ use tendu_executor::{contain, park_until};
 
 use super::chan::{Chan, UNBOUNDED};
 use super::error::TryRecvError;
-use super::queue::is_large;
+use crate::chunk_queue::{self, is_large};
 use crate::spin_lock::lock_with_waker;
 
 pub(super) struct Inbox<T> {
@@ -94,11 +94,7 @@ impl<T> Inbox<T> {
 
     #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<T> {
-        // Decided first, so that a message is usually copied straight to the caller.
-        if self.taken.len() == 1 && is_large(&self.taken) {
-            return mem::take(&mut self.taken).pop_front();
-        }
-        self.taken.pop_front()
+        chunk_queue::pop(&mut self.taken)
     }
 
     #[inline(always)]

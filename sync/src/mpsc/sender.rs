@@ -12,7 +12,7 @@ use super::chan::Chan;
 use super::error::{SendError, SendTimeoutError, TrySendError};
 use super::wait::{self, Reserve, Sending};
 use super::{OwnedPermit, Permit, PermitIterator};
-use crate::sender_count::sender_pair;
+use crate::handle_count::sender_pair;
 use crate::timer;
 
 sender_pair! {

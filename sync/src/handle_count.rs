@@ -1,15 +1,15 @@
-//! Counting a channel's senders, and the weak senders that do not keep it open.
+//! Counting the handles of one end of a channel, and the weak ones that do not keep it open.
 
 use tendu_executor::sync::atomic::AtomicUsize;
 use tendu_executor::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-pub(crate) struct SenderCount {
+pub(crate) struct HandleCount {
     /// It never rises from zero.
     strong: AtomicUsize,
     weak: AtomicUsize,
 }
 
-impl SenderCount {
+impl HandleCount {
     pub(crate) fn one() -> Self {
         Self {
             strong: AtomicUsize::new(1),
@@ -17,7 +17,7 @@ impl SenderCount {
         }
     }
 
-    /// Whoever reads zero also sees everything that any sender did.
+    /// Whoever reads zero also sees everything that any handle did.
     #[inline]
     pub(crate) fn strong(&self) -> usize {
         self.strong.load(Acquire)
@@ -27,19 +27,19 @@ impl SenderCount {
         self.weak.load(Acquire)
     }
 
-    /// Counts a copy of a sender that the caller holds.
+    /// Counts a copy of a handle that the caller holds.
     #[inline]
     pub(crate) fn add(&self) {
         self.strong.fetch_add(1, Relaxed);
     }
 
-    /// Counts a new sender, unless the last one has gone.
+    /// Counts a new handle, unless the last one has gone.
     pub(crate) fn try_add(&self) -> bool {
         let add = |count| (count > 0).then_some(count + 1);
         self.strong.fetch_update(Relaxed, Relaxed, add).is_ok()
     }
 
-    /// Says whether this sender was the last.
+    /// Says whether this handle was the last.
     #[inline]
     pub(crate) fn remove(&self) -> bool {
         self.strong.fetch_sub(1, AcqRel) == 1
@@ -54,7 +54,7 @@ impl SenderCount {
     }
 }
 
-/// Declares a sender and its weak twin, each an `Arc` of `$shared`. That has a [`SenderCount`] in
+/// Declares a sender and its weak twin, each an `Arc` of `$shared`. That has a [`HandleCount`] in
 /// its field `senders`, and a method `senders_gone`, which the last sender calls.
 macro_rules! sender_pair {
     ($(#[$doc:meta])* $strong:ident, $weak:ident, $shared:ident) => {

@@ -17,7 +17,7 @@ const CHUNK_LEN: usize = 32;
 const CHUNK_BYTES: usize = 4096;
 
 #[repr(C)] // A send touches only the first field.
-pub(super) struct Queue<T> {
+pub(crate) struct ChunkQueue<T> {
     /// The latest messages.
     tail: VecDeque<T>,
     /// How many the receiver last found in the tail. The next one is made that large at once.
@@ -27,7 +27,7 @@ pub(super) struct Queue<T> {
     backlog_len: usize,
 }
 
-impl<T> Default for Queue<T> {
+impl<T> Default for ChunkQueue<T> {
     fn default() -> Self {
         Self {
             tail: VecDeque::new(),
@@ -38,20 +38,20 @@ impl<T> Default for Queue<T> {
     }
 }
 
-impl<T> Queue<T> {
-    pub(super) fn len(&self) -> usize {
+impl<T> ChunkQueue<T> {
+    pub(crate) fn len(&self) -> usize {
         self.backlog_len + self.tail.len()
     }
 
     /// The tail is taken last, and a chunk goes to the backlog only when a message follows it.
     #[inline]
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.tail.is_empty()
     }
 
     /// The message is made last, which spares a large one a copy.
     #[inline(always)]
-    pub(super) fn push(&mut self, message: impl FnOnce() -> T) {
+    pub(crate) fn push(&mut self, message: impl FnOnce() -> T) {
         // As a loop, this lets the compiler drop the same test from `push_back`.
         while self.tail.len() == self.tail.capacity() {
             self.grow();
@@ -76,7 +76,7 @@ impl<T> Queue<T> {
     /// Moves the oldest messages to `taken`, which is empty. If those were all, its buffer takes the
     /// next ones.
     #[inline(always)]
-    pub(super) fn take_chunk(&mut self, taken: &mut VecDeque<T>) {
+    pub(crate) fn take_chunk(&mut self, taken: &mut VecDeque<T>) {
         if self.backlog.is_empty() {
             self.last_tail_len = self.tail.len();
             mem::swap(&mut self.tail, taken);
@@ -95,13 +95,23 @@ impl<T> Queue<T> {
         chunk
     }
 
-    pub(super) fn into_messages(self) -> impl Iterator<Item = T> {
+    pub(crate) fn into_messages(self) -> impl Iterator<Item = T> {
         self.backlog.into_iter().flatten().chain(self.tail)
     }
 }
 
 /// Whether a buffer is to be freed once it is empty, and not used again.
 #[inline(always)]
-pub(super) fn is_large<T>(chunk: &VecDeque<T>) -> bool {
+pub(crate) fn is_large<T>(chunk: &VecDeque<T>) -> bool {
     size_of::<T>() > 0 && chunk.capacity() > KEPT_LEN
+}
+
+/// Takes the first message of a chunk, and frees a large chunk with its last.
+#[inline(always)]
+pub(crate) fn pop<T>(chunk: &mut VecDeque<T>) -> Option<T> {
+    // Decided first, so that a message is usually copied straight to the caller.
+    if chunk.len() == 1 && is_large(chunk) {
+        return mem::take(chunk).pop_front();
+    }
+    chunk.pop_front()
 }
