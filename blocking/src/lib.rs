@@ -25,4 +25,4 @@ mod tracker;
 
 pub use metrics::PoolMetrics;
 pub use offload::Offload;
-pub use pool::{Builder, Closed, Job, Lease, Pool, PoolError};
+pub use pool::{Builder, Closed, Job, Lease, Pool, PoolError, named_pool_metrics};

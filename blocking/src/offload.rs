@@ -201,6 +201,17 @@ impl Offload {
         context::is_job_of(&self.0.tracker)
     }
 
+    /// Whether a job from this runtime, in any pool, is running or is on its way to a thread.
+    pub fn has_active_job(&self) -> bool {
+        self.0.tracker.any_active()
+    }
+
+    /// Counts as an active job until the result is dropped, so that a paused clock stands still.
+    pub fn hold_clock(&self) -> impl Send + use<> {
+        (self.0.tracker).record(self.scheduler(), (false, false), (false, true));
+        self.token(false)
+    }
+
     /// A snapshot of this pool. Named pools have their own.
     pub fn metrics(&self) -> PoolMetrics {
         self.0.jobs.metrics()

@@ -79,6 +79,16 @@ impl<T> Background<T> {
         } else {
             state.dropped += 1;
         }
+        drop(state);
+        self.wake(start)
+    }
+
+    /// Makes sure that a thread looks at the queue. Fails if `start` does.
+    pub(crate) fn wake(
+        &self,
+        start: impl FnOnce() -> io::Result<JoinHandle<()>>,
+    ) -> io::Result<()> {
+        let mut state = lock(&self.state);
         if mem::replace(&mut state.phase, Phase::Working) != Phase::NoThread {
             self.changed.notify_all();
             return Ok(());
@@ -143,7 +153,7 @@ impl<T> Background<T> {
         let busy = |state: &mut State<T>| match state.phase {
             Phase::NoThread => false,
             Phase::Working => true,
-            Phase::Waiting => state.closed,
+            Phase::Waiting => state.closed || !state.queue.is_empty(),
         };
         let woken = self.changed.wait_timeout_while(state, within, busy);
         let (mut state, wait) = woken.unwrap_or_else(PoisonError::into_inner);

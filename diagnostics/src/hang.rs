@@ -1,7 +1,6 @@
 //! Noticing a wait that nothing in the program will end.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crate::background;
@@ -27,7 +26,6 @@ pub enum Progress {
 #[derive(Debug)]
 pub struct HangWatch {
     _stop: mpsc::Sender<()>,
-    thread: Option<JoinHandle<()>>,
 }
 
 impl HangWatch {
@@ -52,14 +50,7 @@ impl HangWatch {
                 }
             }
         };
-        Self {
-            _stop: stop,
-            thread: background::spawn("tendu-hang-watch", watch).ok(),
-        }
-    }
-
-    /// Whether the thread has ended.
-    pub fn is_finished(&self) -> bool {
-        self.thread.as_ref().is_none_or(JoinHandle::is_finished)
+        drop(background::spawn("tendu-hang-watch", watch));
+        Self { _stop: stop }
     }
 }

@@ -13,11 +13,13 @@
 //! | `dump` | The list of tasks, and where each waits | `stack`, `stall` |
 //! | `hang`, `seed` | Explaining a hang, and running a test under many seeds | `output` |
 //! | `metrics` | Histograms and Prometheus's format | |
+//! | `instruments` | What a runtime carries of these | `dump`, `metrics` |
 
 mod background;
 mod dump;
 mod env;
 mod hang;
+mod instruments;
 mod metrics;
 mod output;
 mod seed;
@@ -25,10 +27,13 @@ mod stack;
 mod stall;
 mod task;
 
-pub use dump::{Dump, TaskInfo, TaskState, TracedPoll, Tracer};
+pub use dump::{Dump, Roots, TaskInfo, TaskState, TracedPoll, Tracer};
 pub use env::variable;
 pub use hang::{HANG_AFTER, HangWatch, Progress};
-pub use metrics::{Exposition, Family, Histogram, MetricType, SharedHistogram};
+pub use instruments::Instruments;
+pub use metrics::{
+    Exposition, Family, Histogram, MetricType, PollSampler, Readings, SchedulerMetrics,
+};
 pub use output::{ShutdownNotice, flush, notice, print};
 pub use seed::{TestOutcome, seed_from_env, with_seeds};
 pub use stack::{Frame, OsThread};

@@ -38,6 +38,15 @@ impl Id {
     }
 }
 
+impl Id {
+    /// An id for a future in `block_on`. These count down from the top, so that the first task is
+    /// still number 1.
+    pub(crate) fn root() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(u64::MAX);
+        Self::new(NEXT.fetch_sub(1, Relaxed)).expect("the count cannot run out")
+    }
+}
+
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)

@@ -62,7 +62,7 @@ pub use attachment::{Attachment, Slot};
 pub use context::{id, try_id};
 pub use coop::yield_now;
 pub use current::{Attached, EnterGuard, Scheduler, with_current};
-pub use diagnostics::{SchedulerMetrics, labelled};
+pub use diagnostics::labelled;
 pub use driver::Driver;
 pub use local_set::{LocalEnterGuard, LocalTasks};
 pub use panics::{contain, wake_all};
@@ -74,6 +74,6 @@ pub use shared::{Config, EnterHook, Flavor};
 pub use spin::Spinner;
 pub use task::{AbortHandle, Job, JoinError, JoinHandle, is_large, job};
 pub use tendu_diagnostics::{
-    Dump, Id, StallHook, StallKind, StallReport, TaskInfo, TaskState, notice,
+    Dump, Id, SchedulerMetrics, StallHook, StallKind, StallReport, TaskInfo, TaskState, notice,
 };
 pub use threads::{ThreadConfig, ThreadHook};

@@ -47,12 +47,13 @@ pub(crate) fn expand(
                     .attrs
                     .push(parse_quote!(#[::core::prelude::v1::test]));
                 // With the future's type erased, all tests share one instance of `block_on`.
-                quote_spanned! {at_body=>
+                let run = quote_spanned! {at_body=>
                     let runtime = #runtime;
                     let body: ::core::pin::Pin<&mut dyn ::core::future::Future<Output = _>> =
                         ::core::pin::pin!(#future);
                     runtime.block_on(body)
-                }
+                };
+                options.run_test(package, run)
             } else {
                 quote_spanned! {at_body=>
                     let runtime = #runtime;

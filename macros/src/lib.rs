@@ -36,7 +36,16 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Makes an `async fn` a test that runs on a runtime of its own.
 ///
-/// It takes the options of [`macro@main`], but the default flavor is `current_thread`.
+/// It takes the options of [`macro@main`], but the default flavor is `current_thread`. It has
+/// two more:
+///
+/// | Option | Meaning | Default |
+/// |---|---|---|
+/// | `fail_on_stall = true` | The test fails, with the line, if its body or a task holds its thread | `TENDU_ON_STALL`, or `false` |
+/// | `seeds = 200` | It runs under this many random orders of tasks and of `select!` branches, and prints the seed that fails; not for `multi_thread` | One run, in the usual order |
+///
+/// A test that has had nothing to run, no timer and no blocking job for 10 seconds prints where
+/// each task waits, and goes on waiting.
 ///
 /// # Panics
 ///

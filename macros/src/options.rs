@@ -2,7 +2,7 @@
 //!
 //! An [`Options`] that exists is consistent: every setting in it applies to its flavor.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
 use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, Parser};
@@ -34,6 +34,8 @@ pub(crate) struct Options {
     worker_threads: Option<LitInt>,
     start_paused: Option<LitBool>,
     name: Option<LitStr>,
+    fail_on_stall: Option<LitBool>,
+    seeds: Option<LitInt>,
     crate_path: Option<Path>,
 }
 
@@ -43,6 +45,8 @@ impl Options {
         let mut worker_threads = None::<LitInt>;
         let mut start_paused = None::<LitBool>;
         let mut name = None::<LitStr>;
+        let mut fail_on_stall = None::<LitBool>;
+        let mut seeds = None::<LitInt>;
         let mut crate_path = None::<LitStr>;
         syn::meta::parser(
             |option| match option.path.require_ident()?.to_string().as_str() {
@@ -50,6 +54,11 @@ impl Options {
                 "worker_threads" => read(&option, &mut worker_threads, "worker_threads = 4"),
                 "start_paused" => read(&option, &mut start_paused, "start_paused = true"),
                 "name" => read(&option, &mut name, r#"name = "billing""#),
+                name @ ("fail_on_stall" | "seeds") if entry == Entry::Main => {
+                    Err(option.error(format_args!("`{name}` is an option of `test` only")))
+                }
+                "fail_on_stall" => read(&option, &mut fail_on_stall, "fail_on_stall = true"),
+                "seeds" => read(&option, &mut seeds, "seeds = 200"),
                 "crate" => read(&option, &mut crate_path, r#"crate = "my_tendu""#),
                 "unhandled_panic" => Err(option
                     .error("`unhandled_panic` is unstable in Tokio, and Tendu does not have it")),
@@ -58,7 +67,7 @@ impl Options {
                 }
                 name => Err(option.error(format_args!(
                     "unknown option `{name}`; the options are `flavor`, `worker_threads`, \
-                     `start_paused`, `name` and `crate`"
+                     `start_paused`, `name` and `crate`, and for a test `fail_on_stall` and `seeds`"
                 ))),
             },
         )
@@ -73,6 +82,8 @@ impl Options {
             worker_threads,
             start_paused,
             name,
+            fail_on_stall,
+            seeds,
             crate_path: crate_path.as_ref().map(parse_crate_path).transpose()?,
         };
         options.check()?;
@@ -81,6 +92,14 @@ impl Options {
 
     fn check(&self) -> Result<()> {
         let refuse = |span, message| Err(Error::new(span, message));
+        if let Some(seeds) = &self.seeds {
+            if self.flavor == Flavor::MultiThread {
+                return refuse(seeds.span(), r#"`seeds` needs `flavor = "current_thread"`"#);
+            }
+            if seeds.base10_parse::<u64>()? == 0 {
+                return refuse(seeds.span(), "`seeds` must be at least 1");
+            }
+        }
         match (self.flavor, &self.worker_threads, &self.start_paused) {
             (Flavor::CurrentThread | Flavor::Local, Some(count), _) => refuse(
                 count.span(),
@@ -97,15 +116,44 @@ impl Options {
         }
     }
 
-    /// An expression that builds the runtime, or gives an `io::Error`.
-    pub(crate) fn build_runtime(&self, package: Package) -> TokenStream {
-        let package = match (&self.crate_path, package) {
+    /// Wraps `run`, which builds a runtime and blocks on the body, in what a test's options ask for.
+    pub(crate) fn run_test(&self, package: Package, run: TokenStream) -> TokenStream {
+        let (package, seed) = (
+            self.package(package),
+            Ident::new("seed", Span::mixed_site()),
+        );
+        let (some, none) = (
+            quote!(::core::option::Option::Some),
+            quote!(::core::option::Option::None),
+        );
+        let fail = self
+            .fail_on_stall
+            .as_ref()
+            .map_or(none.clone(), |fail| quote!(#some(#fail)));
+        match &self.seeds {
+            None => quote!(#package::runtime::__test::prepare(#fail, #none); #run),
+            Some(seeds) => quote! {
+                #package::runtime::__test::with_seeds(#seeds, |#seed| {
+                    #package::runtime::__test::prepare(#fail, #some(#seed));
+                    #run
+                })
+            },
+        }
+    }
+
+    fn package(&self, package: Package) -> TokenStream {
+        match (&self.crate_path, package) {
             (Some(path), _) => quote!(#path),
             // The leading `::` passes over a local module that is also called `tendu`.
             (None, Package::Tendu) => quote!(::tendu),
             // Programs count on `use framework::tokio;` being enough, so this one has no `::`.
             (None, Package::DropIn) => quote!(tokio),
-        };
+        }
+    }
+
+    /// An expression that builds the runtime, or gives an `io::Error`.
+    pub(crate) fn build_runtime(&self, package: Package) -> TokenStream {
+        let package = self.package(package);
         let constructor = match self.flavor {
             Flavor::MultiThread => quote!(new_multi_thread),
             Flavor::CurrentThread | Flavor::Local => quote!(new_current_thread),

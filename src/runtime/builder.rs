@@ -5,13 +5,16 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use tendu_blocking::Offload;
-use tendu_diagnostics::{Reporter, StallSettings};
+use tendu_diagnostics::Reporter;
 use tendu_executor::{Config, Flavor, Scheduler, ThreadConfig, ThreadHook};
 use tendu_reactor::{ClockMode, Reactor};
 
 #[cfg(feature = "tokio-compat")]
 use super::companion::Companion;
-use super::{Handle, Id, LocalOptions, LocalRuntime, Runtime, RuntimeFlavor, StallReport, workers};
+use super::{
+    Handle, Id, LocalOptions, LocalRuntime, Runtime, RuntimeFlavor, StallReport, diagnostics,
+    workers,
+};
 
 const MAX_BLOCKING_THREADS: usize = 512;
 const MAX_SPARE_THREADS: usize = 256;
@@ -35,7 +38,7 @@ pub struct Builder {
     workers_variable: Option<&'static str>,
     max_blocking_threads: usize,
     max_spare_threads: usize,
-    stalls: StallSettings,
+    diagnostics: diagnostics::Settings,
     threads: ThreadConfig,
     on_park: Option<ThreadHook>,
     on_unpark: Option<ThreadHook>,
@@ -65,7 +68,7 @@ impl Builder {
             workers_variable: None,
             max_blocking_threads: MAX_BLOCKING_THREADS,
             max_spare_threads: MAX_SPARE_THREADS,
-            stalls: StallSettings::default(),
+            diagnostics: diagnostics::Settings::default(),
             threads: ThreadConfig::default(),
             on_park: None,
             on_unpark: None,
@@ -138,11 +141,12 @@ impl Builder {
         self
     }
 
-    /// Sets how long one poll runs before it is reported as a stall. The default is 100 ms.
+    /// Sets how long one poll runs before it is reported as a stall. The default is 100 ms, or
+    /// what `TENDU_STALL_MS` says.
     ///
     /// Hand-over does not wait for this. Polls of under a millisecond may go unseen.
     pub fn report_stalls_after(&mut self, duration: Duration) -> &mut Self {
-        self.stalls.threshold = Some(duration);
+        self.diagnostics.stalls.threshold = Some(duration);
         self
     }
 
@@ -153,7 +157,31 @@ impl Builder {
     where
         F: Fn(&StallReport) + Send + Sync + 'static,
     {
-        self.stalls.hook = Some(Arc::new(f));
+        self.diagnostics.stalls.hook = Some(Arc::new(f));
+        self
+    }
+
+    /// Makes `block_on` panic with the report of the first stall, or of short blocking polls that
+    /// add up to the threshold. It is meant for tests. The default comes from `TENDU_ON_STALL`.
+    pub fn fail_on_stall(&mut self, fail: bool) -> &mut Self {
+        self.diagnostics.fail_on_stall = Some(fail);
+        self
+    }
+
+    /// Gives the report of a computing stall a stack, as that of a blocked one has. This sends the
+    /// thread a real-time signal, which can make a system call fail with `EINTR`. It is off unless
+    /// `TENDU_STALL_STACKS` is `all`.
+    pub fn report_computing_stacks(&mut self, report: bool) -> &mut Self {
+        self.diagnostics.stalls.computing_stacks = Some(report);
+        self
+    }
+
+    /// Makes a current-thread runtime run its ready tasks, and `select!` try its branches, in a
+    /// random order that depends only on `seed`. The default comes from `TENDU_SEED`.
+    ///
+    /// On a multi-thread runtime it fixes only the branches in the future given to `block_on`.
+    pub fn seed(&mut self, seed: u64) -> &mut Self {
+        self.diagnostics.seed = Some(seed);
         self
     }
 
@@ -268,11 +296,11 @@ impl Builder {
     ///
     /// # Errors
     ///
-    /// `TENDU_WORKERS` has a bad value, a multi-thread runtime was to start paused, or the OS
+    /// A `TENDU_` variable has a bad value, a multi-thread runtime was to start paused, or the OS
     /// refused a thread or a descriptor. Nothing is left running.
     pub fn build(&mut self) -> io::Result<Runtime> {
         let (offload, jobs_out) = Offload::attach(self.max_blocking_threads, self.threads.clone());
-        let stalls = self.stalls.clone().or_env()?;
+        let diagnostics = self.diagnostics.clone().complete()?;
         let (flavor, seats, clock) = match self.flavor {
             RuntimeFlavor::CurrentThread => {
                 let clock = ClockMode::Pausable {
@@ -294,7 +322,7 @@ impl Builder {
         #[cfg(feature = "tokio-compat")]
         let companion = Companion::start(seats, self.max_blocking_threads, &self.threads)
             .map_err(|cause| refused(cause, seats))?;
-        let reporter = Reporter::new(stalls.clone());
+        let reporter = Reporter::new(diagnostics.stalls.clone());
         let started = Reactor::new(seats, clock)
             .map(Arc::new)
             .and_then(|reactor| {
@@ -304,7 +332,7 @@ impl Builder {
                     attachments: offload.into_iter().chain([reactor.attach()]).collect(),
                     threads: self.threads.clone(),
                     max_spares: self.max_spare_threads,
-                    watch_current_thread: stalls.is_requested(),
+                    watch_current_thread: diagnostics.stalls.is_requested(),
                     reporter: reporter.clone(),
                     #[cfg(feature = "tokio-compat")]
                     on_enter: companion.enter_hook(),
@@ -325,12 +353,15 @@ impl Builder {
         };
         #[cfg(feature = "tokio-compat")]
         companion.pair_with(&scheduler, reporter);
-        Ok(Runtime {
+        let mut runtime = Runtime {
             handle: Handle(Offload::of(&scheduler).expect("it has just been attached")),
             patience: None,
+            dump_on: None,
             #[cfg(feature = "tokio-compat")]
             companion: Some(companion),
-        })
+        };
+        runtime.dump_on = diagnostics.apply(&runtime.handle)?;
+        Ok(runtime)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::{error, fmt};
 
 use futures::task::{FutureObj, Spawn, SpawnError};
@@ -90,9 +90,18 @@ impl Handle {
     /// thread.
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
-        boxed_if_large!(Box::pin, F, |future| self
-            .scheduler()
-            .block_on(pin!(future)))
+        boxed_if_large!(Box::pin, F, |future| self.block_on_pinned(pin!(future)))
+    }
+
+    #[inline]
+    #[track_caller]
+    fn block_on_pinned<F: Future>(&self, future: Pin<&mut F>) -> F::Output {
+        let Some(roots) = self.scheduler().instruments().roots.get() else {
+            return self.scheduler().block_on(future);
+        };
+        let mut output = None;
+        self.block_on_supervised(roots, pin!(async { output = Some(future.await) }));
+        output.expect("the future has ended")
     }
 
     /// An id that no other runtime has.
@@ -119,6 +128,7 @@ impl Handle {
         RuntimeMetrics {
             scheduler: self.scheduler().metrics(),
             blocking: self.offload().metrics(),
+            named_pools: tendu_blocking::named_pool_metrics(),
         }
     }
 

@@ -14,6 +14,8 @@ mod builder;
 #[cfg(feature = "tokio-compat")]
 mod companion;
 mod default;
+mod diagnostics;
+mod dump_on;
 mod handle;
 mod id;
 mod ignored;
@@ -24,6 +26,7 @@ mod workers;
 use std::io;
 use std::time::{Duration, Instant};
 
+pub use tendu_diagnostics::{Frame, Histogram};
 pub use tendu_executor::{
     Dump, SchedulerMetrics, StallKind, StallReport, TaskInfo, TaskState, worker_index,
 };
@@ -32,11 +35,16 @@ pub use tendu_reactor::is_rt_shutdown_err;
 pub use self::builder::Builder;
 pub use self::default::block_on;
 pub(crate) use self::default::{default_scheduler, offload, with_scheduler};
+#[doc(hidden)]
+pub use self::diagnostics::test as __test;
 pub use self::handle::{EnterGuard, Handle, RuntimeFlavor, TryCurrentError};
 pub use self::id::Id;
 pub use self::local::{LocalOptions, LocalRuntime};
 pub use self::metrics::RuntimeMetrics;
 use crate::task::{JoinHandle, boxed_if_large};
+
+/// How long shutdown waits once `block_on` has panicked for a stall.
+const PATIENCE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 /// Workers, a reactor and a blocking pool.
 ///
@@ -56,6 +64,8 @@ pub struct Runtime {
     handle: Handle,
     /// How long the drop waits, if not for as long as it takes.
     patience: Option<Duration>,
+    /// Dropped after the shutdown, which may be what hangs.
+    dump_on: Option<dump_on::DumpOnSignal>,
     /// Taken by the drop.
     #[cfg(feature = "tokio-compat")]
     companion: Option<companion::Companion>,
@@ -132,9 +142,12 @@ impl Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        let deadline = self
+        // The poll that a runtime has failed for may never return.
+        let has_failed = self.handle.scheduler().reporter().has_failed();
+        let deadline = (self
             .patience
-            .and_then(|patience| Instant::now().checked_add(patience));
+            .or(has_failed.then_some(PATIENCE_AFTER_FAILURE)))
+        .and_then(|patience| Instant::now().checked_add(patience));
         let (scheduler, offload) = (self.handle.scheduler(), self.handle.offload());
         let may_wait = !scheduler.is_own_thread() && !offload.is_own_job();
         scheduler.close();

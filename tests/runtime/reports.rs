@@ -173,24 +173,28 @@ fn by_default_one_escaped_line_is_printed_and_repeats_are_counted() {
     let name = "reports::by_default_one_escaped_line_is_printed_and_repeats_are_counted";
     let output = isolated(name, || {
         let (runtime, gate) = (crate::common::runtime(2), Gate::new());
-        for name in ["a\ntendu: forged\x1b[2J", "b", "b", "b"] {
-            let named = task::Builder::new().name(name);
+        for _ in 0..4 {
+            let named = task::Builder::new().name("a\ntendu: forged\x1b[2J");
             named.spawn_on(gate.stall(Blocked), runtime.handle());
         }
         eventually("four stalls", || runtime.metrics().stall_count() == 4);
     });
     let Some(output) = output else { return };
-    let mut lines = notices(&output);
-    assert_eq!(lines.len(), 3, "{lines:?}");
-    assert!(
+    let (lines, name) = (notices(&output), r#""a\ntendu: forged\u{1b}[2J""#);
+    assert!(!lines.iter().any(|line| line.starts_with("tendu: forged")));
+    let reports = Vec::from_iter(
         lines
-            .pop()
-            .unwrap()
-            .contains(r#"2 more stall(s) in tasks named "b""#)
+            .iter()
+            .filter(|it| it.contains("has been blocked for")),
     );
-    for name in [r#""a\ntendu: forged\u{1b}[2J""#, r#""b""#] {
-        let parts = [name, file!(), "has been blocked for", "`spawn_blocking`"];
-        let says_it_all = |line: &&str| parts.iter().all(|part| line.contains(part));
-        assert!(lines.iter().any(says_it_all), "{lines:?}");
+    assert_eq!(reports.len(), 1, "{lines:?}");
+    for part in [name, file!(), "`spawn_blocking`"] {
+        assert!(reports[0].contains(part), "{lines:?}");
     }
+    // A stall that ended before its stack was read has a count of its own.
+    let counts = lines.iter().filter_map(|line| {
+        let (count, _) = line.split_once(&format!(" more stall(s) in tasks named {name}"))?;
+        count.strip_prefix("tendu: ")?.parse::<u32>().ok()
+    });
+    assert_eq!(counts.sum::<u32>(), 3, "{lines:?}");
 }

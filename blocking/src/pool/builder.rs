@@ -3,13 +3,14 @@
 use std::convert::Infallible;
 use std::error::Error;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tendu_executor::ThreadConfig;
 
 use super::Pool;
 use super::admission::Admission;
+use super::inspect::IdleLeases;
 use super::resource::{Factory, HealthCheck};
 use super::service::PoolService;
 use crate::job_queue::JobQueue;
@@ -129,8 +130,9 @@ impl<R: 'static> Builder<R> {
         self.config.keep_alive = self.keep_alive.unwrap_or(Duration::MAX);
         let jobs = JobQueue::new(&name, &name, self.threads, self.config);
         let make = Box::new(move || factory().map_err(Into::into));
-        Pool::new(Arc::new_cyclic(|me| PoolService {
+        Pool::new(Arc::new_cyclic(|me: &Weak<PoolService<R>>| PoolService {
             me: me.clone(),
+            idle_leases: IdleLeases::new(me.clone(), self.threads),
             name,
             admission: Admission::new(jobs, self.queue_capacity),
             factory: Factory::new(make, self.health_check),

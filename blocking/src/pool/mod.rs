@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `builder`, `lease` | The settings; one thread kept for one caller |
 //! | `service` | What the threads do |
+//! | `inspect` | The list of pools for the metrics, and the notice of leases that keep callers waiting |
 //! | `admission` | The bound, the order and the closing |
 //! | `job`, `resource` | A closure and its result; making and dropping a thread's resource |
 //! | `error` | Why a job gave no result |
@@ -13,6 +14,7 @@
 mod admission;
 mod builder;
 mod error;
+mod inspect;
 mod job;
 mod lease;
 mod resource;
@@ -28,6 +30,7 @@ use tendu_sync::oneshot;
 
 pub use self::builder::Builder;
 pub use self::error::PoolError;
+pub use self::inspect::named_pool_metrics;
 pub use self::job::Job;
 pub use self::lease::Lease;
 use self::service::PoolService;
@@ -73,6 +76,7 @@ impl<R: 'static> Pool<R> {
     }
 
     fn new(service: Arc<PoolService<R>>) -> Self {
+        inspect::register(service.me.clone());
         Self(Arc::new(CloseOnDrop { service }))
     }
 

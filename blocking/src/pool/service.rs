@@ -14,16 +14,18 @@ use tendu_sync::oneshot;
 
 use super::admission::{Admission, LeaseReceiver, Request, Ticket};
 use super::error::{Cause, PoolError};
+use super::inspect::{IdleLeases, Inspected};
 use super::job::{self, Call, Job, LeaseMessage, Runnable, Site};
 use super::resource::{Factory, Slot};
 use crate::context::{self, Context};
-use crate::metrics::Outcome;
+use crate::metrics::{Outcome, PoolMetrics};
 use crate::trace;
 
 pub(crate) struct PoolService<R> {
     pub(crate) name: Arc<str>,
     pub(crate) admission: Admission<R>,
     pub(crate) factory: Factory<R>,
+    pub(crate) idle_leases: IdleLeases,
     pub(crate) me: Weak<Self>,
 }
 
@@ -87,6 +89,7 @@ impl<R: 'static> PoolService<R> {
         if ticket.is_none() {
             self.notify();
         }
+        self.idle_leases.watch_for_hang();
         Ok((handle, ticket))
     }
 
@@ -149,20 +152,24 @@ impl<R: 'static> PoolService<R> {
             });
         });
         if let Some(messages) = lease.filter(|_| leased) {
-            self.serve_lease(*messages, slot, context);
+            self.serve_lease(*messages, site, slot, context);
         }
     }
 
     fn serve_lease(
         &self,
         mut messages: LeaseReceiver<R>,
+        taken_at: Site,
         slot: &mut Slot<'_, R>,
         context: &mut Context,
     ) {
         loop {
             // The wait may be long.
             context.exit();
-            match messages.blocking_recv() {
+            match self
+                .idle_leases
+                .while_idle(taken_at, || messages.blocking_recv())
+            {
                 None => return,
                 Some(LeaseMessage::Run(job)) => {
                     let (token, site) = job.take_token();
@@ -194,6 +201,20 @@ impl<R: 'static> PoolService<R> {
 
     fn retry_if_refused(&self) {
         (self.admission.jobs).retry_if_refused(|| Scheduler::current().zip(self.me.upgrade()));
+    }
+}
+
+impl<R> Inspected for PoolService<R> {
+    fn name(&self) -> Arc<str> {
+        self.name.clone()
+    }
+
+    fn metrics(&self) -> PoolMetrics {
+        self.admission.metrics()
+    }
+
+    fn idle_leases(&self) -> &IdleLeases {
+        &self.idle_leases
     }
 }
 

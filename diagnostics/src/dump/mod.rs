@@ -1,5 +1,6 @@
 //! A list of a runtime's live tasks, and where each of them waits.
 
+mod roots;
 mod trace;
 
 use std::cmp::Reverse;
@@ -9,6 +10,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use roots::Roots;
 pub use trace::{TracedPoll, Tracer};
 
 use crate::stack::Stack;

@@ -10,7 +10,7 @@ use std::fmt;
 use std::mem::{self, ManuallyDrop};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use std::task::{RawWaker, RawWakerVTable, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Dump, Stacks, TaskState};
 use crate::stack::{self, Addresses, Stack, StackReader, Symbols};
@@ -21,6 +21,7 @@ const MOST_WAITS: usize = 64;
 
 /// Tasks that have not been polled after this long without any progress are left without stacks.
 const PATIENCE: Duration = Duration::from_secs(1);
+const CHECK_EVERY: Duration = Duration::from_millis(2);
 
 /// The traces that are being taken. Task ids are unique in the process, so one list serves all.
 static TRACERS: Mutex<Vec<Weak<Answers>>> = Mutex::new(Vec::new());
@@ -43,9 +44,13 @@ struct State {
 pub struct Tracer {
     answers: Arc<Answers>,
     blocked: HashMap<Id, Arc<[Addresses]>>,
+    roots: Vec<Id>,
 }
 
 impl Tracer {
+    /// How many tasks to wake at a time. Other tasks queue behind no more traced polls than this.
+    pub const BATCH: usize = 256;
+
     /// Starts a trace.
     pub fn new() -> Self {
         let answers = Arc::default();
@@ -55,6 +60,7 @@ impl Tracer {
         Self {
             answers,
             blocked: HashMap::new(),
+            roots: Vec::new(),
         }
     }
 
@@ -69,25 +75,31 @@ impl Tracer {
         lock(&self.answers.state).awaited.insert(id);
     }
 
-    /// Blocks until the expected polls have happened, or have stopped coming. Returns false if none
-    /// came, as when no thread is free to poll.
-    pub fn wait(&self) -> bool {
-        let mut state = lock(&self.answers.state);
-        let expected = state.awaited.len();
-        let mut left = usize::MAX;
-        while (1..left).contains(&state.awaited.len()) {
-            left = state.awaited.len();
-            let is_waiting = |state: &mut State| !state.awaited.is_empty();
-            let woken = (self.answers.all_in).wait_timeout_while(state, PATIENCE, is_waiting);
-            state = woken.unwrap_or_else(PoisonError::into_inner).0;
-        }
-        let missing = mem::take(&mut state.awaited).len();
-        missing <= 1 || missing < expected
+    pub(super) fn expect_root(&mut self, id: Id) {
+        self.expect(id);
+        self.roots.push(id);
     }
 
-    /// Names the frames, which may take a while, and adds them to `dump`. `roots` are the ids under
-    /// which futures in `block_on` were traced.
-    pub fn finish(self, mut dump: Dump, roots: &[Id]) -> Dump {
+    /// Blocks until the expected polls have happened, or have stopped coming. `has_ended` tells of
+    /// the tasks that will never be polled. Returns false if no thread seems to be free to poll.
+    pub fn wait(&self, has_ended: impl Fn(Id) -> bool) -> bool {
+        let mut state = lock(&self.answers.state);
+        let expected = state.awaited.len();
+        let (mut left, mut progress_at) = (expected, Instant::now());
+        while left > 0 && progress_at.elapsed() < PATIENCE {
+            let woken = self.answers.all_in.wait_timeout(state, CHECK_EVERY);
+            state = woken.unwrap_or_else(PoisonError::into_inner).0;
+            state.awaited.retain(|&id| !has_ended(id));
+            if state.awaited.len() < left {
+                (left, progress_at) = (state.awaited.len(), Instant::now());
+            }
+        }
+        state.awaited.clear();
+        left == 0 || left < expected
+    }
+
+    /// Names the frames, which may take a while, and adds them to `dump`.
+    pub fn finish(self, mut dump: Dump) -> Dump {
         let waits = mem::take(&mut lock(&self.answers.state).waits);
         let (mut symbols, mut named) = (Symbols::default(), HashMap::new());
         // Different addresses can come to the same lines, and their tasks belong in one group.
@@ -113,7 +125,7 @@ impl Tracer {
             };
         }
         let of_root = |id| name(waits.get(id)?, false);
-        dump.roots = roots.iter().filter_map(of_root).collect();
+        dump.roots = self.roots.iter().filter_map(of_root).collect();
         dump
     }
 }
@@ -191,12 +203,6 @@ impl TracedPoll {
     pub fn waker(&self) -> &Waker {
         &self.waker
     }
-
-    /// Tells the traces that the task `id` has ended, so that they do not wait for its poll.
-    #[cold]
-    pub fn task_ended(id: Id) {
-        answer(id, None);
-    }
 }
 
 impl Drop for TracedPoll {
@@ -205,21 +211,19 @@ impl Drop for TracedPoll {
         // A `select!` polls its branches in any order.
         waits.sort();
         waits.dedup();
-        answer(self.notes.id, Some(waits.into()));
+        answer(self.notes.id, waits.into());
     }
 }
 
-fn answer(id: Id, waits: Option<Arc<[Addresses]>>) {
+fn answer(id: Id, waits: Arc<[Addresses]>) {
     for answers in lock(&TRACERS).iter().filter_map(Weak::upgrade) {
         let mut state = lock(&answers.state);
         if !state.awaited.remove(&id) {
             continue;
         }
-        if let Some(waits) = &waits {
-            let shared = state.distinct.get(waits).unwrap_or(waits).clone();
-            state.distinct.insert(shared.clone());
-            state.waits.insert(id, shared);
-        }
+        let shared = state.distinct.get(&waits).unwrap_or(&waits).clone();
+        state.distinct.insert(shared.clone());
+        state.waits.insert(id, shared);
         if state.awaited.is_empty() {
             answers.all_in.notify_all();
         }

@@ -13,14 +13,20 @@ const BUCKETS: usize = BOUNDS.len() + 1;
 
 /// A histogram that threads add to while others read it.
 #[derive(Debug, Default)]
-pub struct SharedHistogram {
+pub(super) struct SharedHistogram {
     counts: [AtomicU64; BUCKETS],
     sum_nanos: AtomicU64,
 }
 
 impl SharedHistogram {
-    /// Adds one sample.
-    pub fn record(&self, sample: Duration) {
+    pub(super) fn snapshot(&self) -> Histogram {
+        Histogram {
+            counts: self.counts.each_ref().map(|count| count.load(Relaxed)),
+            sum: Duration::from_nanos(self.sum_nanos.load(Relaxed)),
+        }
+    }
+
+    pub(super) fn record(&self, sample: Duration) {
         let nanos = u64::try_from(sample.as_nanos()).unwrap_or(u64::MAX);
         let bucket = BOUNDS.partition_point(|micros| micros * 1000 < nanos);
         self.counts[bucket].fetch_add(1, Relaxed);
@@ -72,31 +78,18 @@ impl Histogram {
     }
 }
 
-impl<'a> FromIterator<&'a SharedHistogram> for Histogram {
-    fn from_iter<I: IntoIterator<Item = &'a SharedHistogram>>(parts: I) -> Self {
-        let mut whole = Self::default();
-        for part in parts {
-            for (total, count) in whole.counts.iter_mut().zip(&part.counts) {
-                *total += count.load(Relaxed);
-            }
-            whole.sum += Duration::from_nanos(part.sum_nanos.load(Relaxed));
-        }
-        whole
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_bound_belongs_to_its_bucket_and_parts_add_up() {
-        let parts = [SharedHistogram::default(), SharedHistogram::default()];
-        assert_eq!(Histogram::from_iter(&parts).quantile(0.5), None);
-        for (part, nanos) in [(0, 0), (0, 1000), (1, 1001), (1, 60_000_000_000)] {
-            parts[part].record(Duration::from_nanos(nanos));
+    fn a_bound_belongs_to_its_bucket() {
+        let shared = SharedHistogram::default();
+        assert_eq!(shared.snapshot().quantile(0.5), None);
+        for nanos in [0, 1000, 1001, 60_000_000_000] {
+            shared.record(Duration::from_nanos(nanos));
         }
-        let whole = Histogram::from_iter(&parts);
+        let whole = shared.snapshot();
         assert_eq!((whole.count(), whole.sum().as_nanos()), (4, 60_000_002_001));
         let [one, three] = [1, 3].map(Duration::from_micros);
         let quantiles = [0.0, 0.5, 0.75, 1.0].map(|it| whole.quantile(it).unwrap());

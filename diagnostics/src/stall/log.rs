@@ -232,8 +232,7 @@ impl Log {
 
             let (count, millis) = (total.polls.round().max(1.0) as u64, total.time.as_millis());
             let more = if is_first { "" } else { " more" };
-            let mut line =
-                format!("about {count}{more} short poll(s) blocked for {millis} ms in all");
+            let mut line = format!("about {count}{more} poll(s) blocked for {millis} ms in all");
             _ = match polls.stack.call_site() {
                 Some(call) => write!(line, ", at {call}"),
                 None => write!(line, ", in tasks spawned at {}", polls.location),
@@ -383,7 +382,7 @@ mod tests {
         });
         assert_eq!(said_at.collect::<Vec<_>>(), [1, 11, 31, 71]);
         let lines = lines(&mut log);
-        assert!(lines[0].contains("about 120 short poll(s) blocked for 120 ms in all, at /app"));
-        assert!(lines[1].contains("about 600 more short poll(s) blocked for 600 ms"));
+        assert!(lines[0].contains("about 120 poll(s) blocked for 120 ms in all, at /app"));
+        assert!(lines[1].contains("about 600 more poll(s) blocked for 600 ms"));
     }
 }

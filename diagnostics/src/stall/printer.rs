@@ -37,14 +37,14 @@ pub(super) struct Printer {
     log: Mutex<Log>,
     hook: Mutex<Option<StallHook>>,
     hook_jobs: Background<StallReport>,
-    pub(super) spawner: Mutex<Option<Spawner>>,
+    spawner: Mutex<Option<Spawner>>,
     /// Present if a stall is to make `block_on` fail.
     pub(super) failure: Option<Mutex<Failure>>,
 }
 
 #[derive(Default)]
 pub(super) struct Failure {
-    /// The first report that no `block_on` has ended with yet.
+    /// The first report of all. Every `block_on` from then on ends with it.
     pub(super) report: Option<String>,
     pub(super) waiters: Vec<Waker>,
 }
@@ -125,26 +125,38 @@ impl Printer {
         }
     }
 
+    /// Starts the hook's thread, if there is a hook. It stays until shutdown, since by the time of
+    /// a report stalled tasks may hold every thread that the OS allows.
+    pub(super) fn start_hook(self: &Arc<Self>, spawner: Spawner) {
+        *lock(&self.spawner) = Some(spawner);
+        if lock(&self.hook).is_some() {
+            let _ = self.hook_jobs.wake(|| self.spawn_hook_thread());
+        }
+    }
+
     fn send_to_hook(self: &Arc<Self>, report: StallReport) {
-        let Some(hook) = lock(&self.hook).clone() else {
-            return;
-        };
-        let (printer, spawner) = (self.clone(), lock(&self.spawner).clone());
+        if lock(&self.hook).is_some() {
+            // If the OS refuses the thread, the report waits for the next, or for shutdown.
+            let _ = self.hook_jobs.send(report, || self.spawn_hook_thread());
+        }
+    }
+
+    fn spawn_hook_thread(self: &Arc<Self>) -> io::Result<JoinHandle<()>> {
+        let (printer, hook) = (self.clone(), lock(&self.hook).clone());
+        let never = Instant::now() + Duration::from_secs(u32::MAX.into());
         let run = move || {
-            while let Next::Item(report) = printer.hook_jobs.next(None) {
-                contain(|| hook(&report));
+            while let Next::Item(report) = printer.hook_jobs.next(Some(never)) {
+                hook.as_ref().and_then(|hook| contain(|| hook(&report)));
                 if let dropped @ 1.. = printer.hook_jobs.take_dropped() {
                     let line = "stall report(s) came faster than the hook took them";
                     notice(format_args!("{dropped} {line}"));
                 }
             }
         };
-        // The OS may refuse a thread with the user's stack size, and still grant a plain one. If it
-        // grants none, the report waits for the next, or for shutdown.
-        let _ = self.hook_jobs.send(report, || {
-            let users = spawner.and_then(|spawner| spawner(Box::new(run.clone())).ok());
-            users.map_or_else(|| background::spawn("tendu-reporter", run), Ok)
-        });
+        match lock(&self.spawner).clone() {
+            Some(spawner) => spawner(Box::new(run)),
+            None => background::spawn("tendu-reporter", run),
+        }
     }
 
     pub(super) fn settle(&self) {

@@ -13,7 +13,7 @@ use std::{fmt, io};
 use super::sampler::Sampler;
 use super::{HeldPoll, OnStall, SpawnSite, StallKind, StallReport, StallSettings};
 use crate::stack::Stack;
-use crate::{Id, OsThread, flush, lock, notice};
+use crate::{Id, OsThread, flush, lock};
 
 /// How long to wait for the last stacks to be copied.
 const STACKS_WITHIN: Duration = Duration::from_secs(2);
@@ -70,12 +70,12 @@ impl Reporter {
         }
     }
 
-    /// Sets how the thread that calls the hook is started. [`stop`](Self::stop) drops `spawn`.
+    /// Starts the thread that calls the hook, if there is a hook. [`stop`](Self::stop) drops `spawn`.
     pub fn set_spawner(
         &self,
         spawn: impl Fn(Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>> + Send + Sync + 'static,
     ) {
-        *lock(&self.sampler.printer.spawner) = Some(Arc::new(spawn));
+        self.sampler.printer.start_hook(Arc::new(spawn));
     }
 
     /// How long a poll runs before it is a stall.
@@ -128,13 +128,9 @@ impl Reporter {
         self.report(report, |it| self.sampler.watch_foreign(it, stall.threads));
     }
 
-    fn report(&self, report: StallReport, send: impl FnOnce(StallReport) -> io::Result<()>) {
-        let location = report.location;
-        if !self.is_silent && send(report).is_err() {
-            notice(format_args!(
-                "a task spawned at {location} has stalled. Its full report waits for a thread, \
-                 which the OS refuses"
-            ));
+    fn report(&self, report: StallReport, send: impl FnOnce(StallReport)) {
+        if !self.is_silent {
+            send(report);
         }
         // Counted last, so that whoever sees the count and then shuts down gets the report.
         self.stalls.fetch_add(1, Ordering::Release);
@@ -147,7 +143,7 @@ impl Reporter {
         if self.sampler.claim_sample()
             && let Some(poll) = poll()
         {
-            let _ = self.sampler.watch(poll, None);
+            self.sampler.watch(poll, None);
         }
     }
 
@@ -170,6 +166,12 @@ impl Reporter {
         self.sampler.printer.failure.is_some()
     }
 
+    /// Whether that has happened.
+    pub fn has_failed(&self) -> bool {
+        let failure = self.sampler.printer.failure.as_ref();
+        failure.is_some_and(|failure| lock(failure).report.is_some())
+    }
+
     /// Runs `future` until it ends or there is a report, which is then the error. If `future` ends
     /// first, this blocks until the reports that are on their way have been made.
     ///
@@ -183,7 +185,7 @@ impl Reporter {
         let mut future = pin!(future);
         poll_fn(|cx| {
             let mut state = lock(failure);
-            if let Some(report) = state.report.take() {
+            if let Some(report) = state.report.clone() {
                 return Poll::Ready(Err(report));
             }
             if !state.waiters.iter().any(|it| it.will_wake(cx.waker())) {
@@ -195,7 +197,7 @@ impl Reporter {
                 self.sampler.printer.settle();
                 let mut state = lock(failure);
                 state.waiters.retain(|it| !it.will_wake(cx.waker()));
-                state.report.take().map_or(Ok(output), Err)
+                state.report.clone().map_or(Ok(output), Err)
             })
         })
         .await

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
-use std::{fmt, io, mem};
+use std::{fmt, mem};
 
 use super::printer::{self, Printer};
 use super::tally::{Class, Tally, Total};
@@ -143,12 +143,8 @@ impl Sampler {
         claimed
     }
 
-    /// Has the stack of `poll` read. Fails if the OS refuses the thread for that.
-    pub(super) fn watch(
-        self: &Arc<Self>,
-        poll: HeldPoll,
-        stall: Option<StallReport>,
-    ) -> io::Result<()> {
+    /// Has the stack of `poll` read.
+    pub(super) fn watch(self: &Arc<Self>, poll: HeldPoll, stall: Option<StallReport>) {
         let thread = poll.thread.os_thread();
         let watched = Arc::new(Watched {
             poll,
@@ -156,22 +152,17 @@ impl Sampler {
             stack: OnceLock::new(),
         });
         // Queued before the poll can be found to end, so that the two jobs are in order.
-        let sent = self.send(Job::Read(watched.clone()));
+        self.send(Job::Read(watched.clone()));
         let mut polls = lock(self.shard(thread));
         // A thread has one entry. A stall replaces a sample of the same poll, but not the reverse.
         let earlier = polls.watched.iter().position(|(it, _)| *it == thread);
         let earlier = earlier.map(|index| polls.watched.swap_remove(index).1);
         let same_stall = earlier.filter(|it| it.stall.is_some() && it.poll.is_running());
         polls.watched.push((thread, same_stall.unwrap_or(watched)));
-        sent
     }
 
-    pub(super) fn watch_foreign(
-        self: &Arc<Self>,
-        report: StallReport,
-        threads: Vec<OsThread>,
-    ) -> io::Result<()> {
-        self.send(Job::Foreign(report, threads))
+    pub(super) fn watch_foreign(self: &Arc<Self>, report: StallReport, threads: Vec<OsThread>) {
+        self.send(Job::Foreign(report, threads));
     }
 
     pub(super) fn poll_ended(
@@ -187,7 +178,11 @@ impl Sampler {
         let watched = watched.filter(|watched| watched.poll.number == number);
         let stall = watched.as_ref().and_then(|watched| watched.stall.as_ref());
         let mut starts_sampling = false;
-        if kind == StallKind::Blocked && stall.is_none() {
+        // A poll far beyond the threshold would have been reported, unless the process was stopped.
+        if kind == StallKind::Blocked
+            && stall.is_none()
+            && length < self.threshold.saturating_mul(2)
+        {
             let total = polls.totals.entry(Class::of(location, length)).or_default();
             let time = length;
             *total += Total { polls: 1.0, time };
@@ -206,19 +201,35 @@ impl Sampler {
             None if starts_sampling => Job::Start,
             None => return,
         };
-        // If the thread is refused, the job waits for the next attempt.
-        let _ = self.send(job);
+        self.send(job);
     }
 
     fn shard(&self, thread: OsThread) -> &Mutex<Polls> {
         &self.shards[thread.id as usize % SHARDS].0
     }
 
-    fn send(self: &Arc<Self>, job: Job) -> io::Result<()> {
-        self.jobs.send(job, || {
+    fn send(self: &Arc<Self>, job: Job) {
+        let start = || {
             let sampler = self.clone();
             background::spawn("tendu-sampler", move || sampler.run())
-        })
+        };
+        if self.jobs.send(job, start).is_ok() {
+            return;
+        }
+        // The OS has no thread to give. Without a stack, a report is quick enough for the monitor.
+        for job in self.jobs.take_stranded() {
+            let report = match job {
+                Job::Read(watched) => watched.stall.as_ref().map(|(report, _)| report.clone()),
+                Job::Foreign(report, _) => Some(report),
+                Job::Ended(..) | Job::Start => {
+                    self.handle(job, &mut StackReader::default());
+                    None
+                }
+            };
+            if let Some(report) = report {
+                self.printer.send(printer::Job::Stall(report, Vec::new()));
+            }
+        }
     }
 
     fn run(&self) {
@@ -307,9 +318,6 @@ impl Sampler {
             true => self.jobs.close(within),
             false => self.jobs.settle(within),
         };
-        for job in self.jobs.take_stranded() {
-            self.handle(job, &mut StackReader::default());
-        }
         self.collect(last);
     }
 }

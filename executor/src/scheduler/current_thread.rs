@@ -25,6 +25,7 @@ use crate::caller::Caller;
 use crate::current::{self, Scheduler, with_current};
 use crate::panics::wake_all;
 use crate::policy::MAX_STRIDE;
+use crate::random::random_below;
 use crate::shared::{CurrentThread, Shared};
 use crate::sync::thread;
 use crate::task::{self, Flags, JoinHandle};
@@ -99,6 +100,9 @@ impl<'a> Turn<'a> {
     /// Returns `None` if the seat is lost.
     fn run_tasks_until_woken(&self) -> Option<()> {
         let (worker, main) = (&self.worker, self.caller.parker());
+        if worker.shared.instruments.seed.get().is_some() {
+            return self.run_tasks_at_random();
+        }
         if main.is_notified() {
             worker.poll_driver_after_queue();
         }
@@ -117,6 +121,23 @@ impl<'a> Turn<'a> {
                 Step::Ran if !(is_due && main.is_notified()) => {}
                 _ if main.is_notified() => return Some(()),
                 _ => worker.find_work(Some(main)),
+            }
+        }
+    }
+
+    /// The same, where the woken future has the same chance to be next as each ready task.
+    #[cold]
+    fn run_tasks_at_random(&self) -> Option<()> {
+        let (worker, main) = (&self.worker, self.caller.parker());
+        loop {
+            let ready = worker.shuffle();
+            if main.is_notified() && random_below(ready + 1) == 0 {
+                return Some(());
+            }
+            match worker.step() {
+                Step::SeatIsLost => return None,
+                Step::QueueIsEmpty if !main.is_notified() => worker.find_work(Some(main)),
+                Step::QueueIsEmpty | Step::Ran => {}
             }
         }
     }

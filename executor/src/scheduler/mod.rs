@@ -191,6 +191,7 @@ fn meta<F: 'static>(
 
 /// Counts and queues a new task, or gives it back if shutdown has begun.
 fn admit(shared: &Shared, task: Runnable) -> Option<Runnable> {
+    shared.sample_if_due(task.metadata());
     let task = with_worker_of(shared, |worker| match worker {
         Some(worker) => {
             worker.state.spawned.add(1);

@@ -2,6 +2,8 @@
 
 use std::ptr;
 
+use tendu_diagnostics::Instruments;
+
 use crate::current::with_current;
 use crate::shared::Shared;
 use crate::task::{Flags, Meta, Owner, PolledWaker, Runnable};
@@ -9,6 +11,7 @@ use crate::worker::{Arrival, with_worker_of};
 
 impl Owner for Shared {
     fn schedule(&self, task: Runnable, yielded: bool) -> Option<Runnable> {
+        self.sample_if_due(task.metadata());
         with_worker_of(self, |worker| {
             let task = match worker {
                 Some(worker) if yielded => {
@@ -38,6 +41,10 @@ impl Owner for Shared {
             }
             worker.inspect(|worker| worker.judge(task, false));
         });
+    }
+
+    fn instruments(&self) -> &Instruments {
+        &self.instruments
     }
 
     fn finished(&self, task: &Meta) {

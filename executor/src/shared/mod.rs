@@ -15,7 +15,7 @@ use std::sync::{Arc, Weak};
 use std::task::Waker;
 use std::time::Instant;
 
-use tendu_diagnostics::Reporter;
+use tendu_diagnostics::{Instruments, PollSampler, Reporter};
 
 pub(crate) use self::alarm::Alarm;
 use self::counters::Counters;
@@ -32,7 +32,7 @@ use crate::queue::Queue;
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed};
 use crate::sync::{Condvar, Mutex, thread};
-use crate::task::{self, OwnerRef, Registry, Runnable};
+use crate::task::{self, Meta, OwnerRef, Registry, Request, Runnable};
 use crate::thread_pool::{Service, ThreadPool};
 use crate::threads::{ThreadConfig, ThreadHook};
 use crate::time::nanos;
@@ -91,6 +91,7 @@ pub(crate) struct Shared {
     pub(crate) registry: Registry,
     pub(crate) counters: Counters,
     pub(crate) reporter: Reporter,
+    pub(crate) instruments: Instruments,
     pub(crate) closed: AtomicBool,
     pub(crate) lifetime: Mutex<Lifetime>,
     /// Notified when shutdown has finished.
@@ -163,6 +164,7 @@ impl Shared {
             registry: Registry::new(seats),
             counters,
             reporter: config.reporter,
+            instruments: Instruments::default(),
             closed: AtomicBool::new(false),
             lifetime: Mutex::default(),
             finished: Condvar::new(),
@@ -193,6 +195,15 @@ impl Shared {
     #[inline]
     pub(crate) fn is_closed(&self) -> bool {
         self.closed.load(Acquire)
+    }
+
+    /// Called for each task that becomes ready. Now and then it has that one's next poll timed.
+    #[inline(always)]
+    pub(crate) fn sample_if_due(&self, task: &Meta) {
+        if PollSampler::is_due() {
+            self.instruments.polls.woken(task.id());
+            task.request(Request::Sample);
+        }
     }
 
     /// Queues a task for any seat, or for the slow lane if it belongs there.

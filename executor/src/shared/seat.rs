@@ -15,6 +15,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::task::Waker;
 
+use super::Counter;
 use crate::policy::is_oversized;
 use crate::spin_lock::SpinLock;
 use crate::sync::atomic::AtomicBool;
@@ -37,6 +38,9 @@ pub(crate) struct Seat {
     /// that pause was. Thieves set them, and races on them only make a guess worse.
     pub(crate) pause: AtomicU64,
     pub(crate) last_pause: AtomicU64,
+    /// For the metrics: its holders' time in polls, and how often they have parked and unparked.
+    pub(crate) busy_nanos: Counter,
+    pub(crate) parks_and_unparks: Counter,
 }
 
 #[derive(Default)]

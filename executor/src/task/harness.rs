@@ -3,13 +3,14 @@
 use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
 use async_task::ScheduleInfo;
-use tendu_diagnostics::Id;
+use tendu_diagnostics::{Id, TracedPoll};
 
 use super::error::JoinError;
-use super::meta::{Flags, Meta, Owner, PolledWaker, Runnable};
+use super::meta::{Flags, Meta, Owner, PolledWaker, Request, Runnable};
 use super::raw::RawTask;
 use crate::context;
 use crate::panics::contain;
@@ -90,22 +91,31 @@ impl<F: Future> Future for Harness<F> {
         let mut future = unsafe { self.map_unchecked_mut(|harness| &mut *harness.0) };
         context::polling(meta.origin.id(), cx.waker(), || {
             // Checked here, and not before `run`, where a wake that comes with it could be missed.
-            let mut result = if meta.is_aborted() {
+            let has_requests = meta.has_requests();
+            let mut result = if has_requests && meta.is_aborted() {
                 Err(JoinError::cancelled(meta.id()))
             } else {
-                match catch_unwind(AssertUnwindSafe(|| poll_or_drop(future.as_mut(), cx))) {
+                let poll = |live: Pin<&mut F>| match has_requests {
+                    false => live.poll(cx),
+                    true => poll_observed(meta, owner(), live, cx),
+                };
+                match catch_unwind(AssertUnwindSafe(|| poll_or_drop(future.as_mut(), poll))) {
                     Ok(Poll::Ready(output)) => Ok(output),
                     Ok(Poll::Pending) => {
                         owner().inspect(|owner| owner.suspended(meta, &PolledWaker(cx.waker())));
                         return Poll::Pending;
                     }
-                    Err(payload) => Err(JoinError::panicked(meta.id(), payload)),
+                    Err(payload) => {
+                        count_panic(owner());
+                        Err(JoinError::panicked(meta.id(), payload))
+                    }
                 }
             };
             // An assignment writes its new value even if dropping the old one panics.
             if let Err(payload) = catch_unwind(AssertUnwindSafe(|| future.set(None))) {
                 let mut loser = Err(JoinError::panicked(meta.id(), payload));
                 if !result.as_ref().is_err_and(JoinError::is_panic) {
+                    count_panic(owner());
                     mem::swap(&mut result, &mut loser);
                 }
                 contain(|| drop(loser));
@@ -120,7 +130,10 @@ impl<F: Future> Future for Harness<F> {
 /// Drops a future that panics while the panic unwinds, as if it were on the stack. So its
 /// destructor sees `thread::panicking()`, and a lock that it holds is poisoned.
 #[inline(always)]
-fn poll_or_drop<F: Future>(future: Pin<&mut Option<F>>, cx: &mut Context<'_>) -> Poll<F::Output> {
+fn poll_or_drop<F: Future>(
+    future: Pin<&mut Option<F>>,
+    poll: impl FnOnce(Pin<&mut F>) -> Poll<F::Output>,
+) -> Poll<F::Output> {
     struct DropOnPanic<'a, F>(Pin<&'a mut Option<F>>);
     impl<F> Drop for DropOnPanic<'_, F> {
         fn drop(&mut self) {
@@ -129,7 +142,34 @@ fn poll_or_drop<F: Future>(future: Pin<&mut Option<F>>, cx: &mut Context<'_>) ->
     }
     let mut guard = DropOnPanic(future);
     let live = guard.0.as_mut().as_pin_mut();
-    let poll = live.expect("polled until ready").poll(cx);
+    let poll = poll(live.expect("polled until ready"));
     mem::forget(guard);
     poll
+}
+
+/// Polls a task that is being traced or sampled.
+#[cold]
+#[inline(never)]
+fn poll_observed<T>(
+    meta: &Meta,
+    owner: Option<&dyn Owner>,
+    future: Pin<&mut dyn Future<Output = T>>,
+    cx: &Context<'_>,
+) -> Poll<T> {
+    let (is_sampled, is_traced) = (
+        meta.take_request(Request::Sample),
+        meta.take_request(Request::Trace),
+    );
+    let traced = is_traced.then(|| TracedPoll::new(meta.id(), cx.waker()));
+    let sampler = owner
+        .filter(|_| is_sampled && !is_traced)
+        .map(|it| &it.instruments().polls);
+    let _timing = sampler.map(|sampler| sampler.polling(meta.id()));
+    let waker = traced.as_ref().map_or(cx.waker(), TracedPoll::waker);
+    future.poll(&mut Context::from_waker(waker))
+}
+
+#[cold]
+fn count_panic(owner: Option<&dyn Owner>) {
+    owner.inspect(|owner| _ = owner.instruments().panics.fetch_add(1, Relaxed));
 }

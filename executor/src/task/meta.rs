@@ -8,10 +8,10 @@ use std::sync::Weak;
 // A task is made on one thread and run on others, always through `async-task`'s own atomics, which
 // loom cannot see. So these are the standard library's.
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
+use std::sync::atomic::{AtomicU8, AtomicU32};
 use std::task::Waker;
 
-use tendu_diagnostics::Id;
+use tendu_diagnostics::{Id, Instruments};
 
 use crate::policy::record::Record;
 
@@ -33,6 +33,9 @@ pub(crate) trait Owner: Send + Sync {
 
     /// Called when the task's future has been dropped.
     fn finished(&self, task: &Meta);
+
+    /// Where samples and panics are recorded.
+    fn instruments(&self) -> &Instruments;
 }
 
 /// The waker that `async-task` made for the poll that has just returned.
@@ -58,6 +61,17 @@ impl Flags {
     pub(crate) const LEAKED: Self = Self(16);
     /// Its owner is a `LocalSet`, so waking it calls the waker of whatever drives that.
     pub(crate) const IN_SET: Self = Self(32);
+}
+
+/// Something that any thread may ask of a task's next poll.
+#[derive(Clone, Copy)]
+pub(crate) enum Request {
+    /// Drop the future. This one is never taken back.
+    Abort = 1,
+    /// Note where the task waits.
+    Trace = 2,
+    /// Time the poll, and the delay before it.
+    Sample = 4,
 }
 
 const SITE_BITS: u32 = 10;
@@ -115,7 +129,7 @@ pub(crate) struct Meta {
     pub(super) shard: AtomicU8,
     flags: AtomicU8,
     record: AtomicU8,
-    aborted: AtomicBool,
+    requests: AtomicU8,
 }
 
 // SAFETY: the pointer stands for a `&OwnerRef`, which is `Send` and `Sync`.
@@ -138,7 +152,7 @@ impl Meta {
             shard: AtomicU8::new(0),
             flags: AtomicU8::new(0),
             record: AtomicU8::new(0),
-            aborted: AtomicBool::new(false),
+            requests: AtomicU8::new(0),
         }
     }
 
@@ -173,14 +187,29 @@ impl Meta {
         self.record.store(record.0, Relaxed);
     }
 
-    /// Makes the next poll drop the future. The wake that brings that poll about publishes the flag:
-    /// `async-task` writes its state for every wake, also if the task is already scheduled.
+    /// The wake that brings the next poll about publishes the request: `async-task` writes its state
+    /// for every wake, also if the task is already scheduled.
+    pub(crate) fn request(&self, request: Request) {
+        self.requests.fetch_or(request as u8, Relaxed);
+    }
+
     pub(super) fn abort(&self) {
-        self.aborted.store(true, Relaxed);
+        self.request(Request::Abort);
+    }
+
+    /// Whether anything has been requested.
+    #[inline]
+    pub(super) fn has_requests(&self) -> bool {
+        self.requests.load(Relaxed) != 0
+    }
+
+    /// Says whether `request` was made, and clears it.
+    pub(super) fn take_request(&self, request: Request) -> bool {
+        self.requests.fetch_and(!(request as u8), Relaxed) & request as u8 != 0
     }
 
     #[inline]
     pub(crate) fn is_aborted(&self) -> bool {
-        self.aborted.load(Relaxed)
+        self.requests.load(Relaxed) & Request::Abort as u8 != 0
     }
 }

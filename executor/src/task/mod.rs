@@ -22,7 +22,9 @@ pub use spawn::is_large;
 
 pub(crate) use harness::{cancel, clean_up, leak};
 pub(crate) use job::into_runnable;
-pub(crate) use meta::{Flags, Meta, Origin, Owner, OwnerRef, PolledWaker, Runnable, SITES};
-pub(crate) use raw::is_task_waker;
+pub(crate) use meta::{
+    Flags, Meta, Origin, Owner, OwnerRef, PolledWaker, Request, Runnable, SITES,
+};
+pub(crate) use raw::{TaskRef, is_task_waker};
 pub(crate) use registry::Registry;
 pub(crate) use spawn::{allocate, allocate_unchecked};

@@ -112,6 +112,7 @@ impl<'a> Worker<'a> {
         shared.idle.fall_asleep(seat.index, searching);
         if !self.has_shared_work() && main.is_none_or(Parker::begin) {
             self.state.parks.add(1);
+            seat.parks_and_unparks.add(1);
             if let Some(alarm) = &shared.alarm {
                 let back_at = since.saturating_add(self.last_sleep.get());
                 alarm.unwatch_if_alone(self.state, shared.now(), back_at);
@@ -122,6 +123,7 @@ impl<'a> Worker<'a> {
                 shared.retry();
             }
             self.fetch_wakers(seat, true);
+            seat.parks_and_unparks.add(1);
             main.inspect(|main| main.cancel());
             let now = shared.now();
             self.driver_due.set(now + 2 * MAINTENANCE_INTERVAL);

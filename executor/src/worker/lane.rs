@@ -39,6 +39,18 @@ impl Worker<'_> {
         self.yielded.take()
     }
 
+    /// Measures the poll that a seat is about to make.
+    #[inline(never)]
+    pub(super) fn start_measured_poll(&self) {
+        let (shared, state) = (self.shared, self.state);
+        if self.meter.is_always_on {
+            shared
+                .reporter
+                .offer_sample(|| state.held_poll(state.steps.get()));
+        }
+        self.meter.continue_sample(shared.now());
+    }
+
     /// Called at the end of each poll, while the task cannot yet be queued again.
     #[inline(always)]
     pub(crate) fn judge(&self, task: &Meta, finished: bool) {
@@ -61,7 +73,9 @@ impl Worker<'_> {
         let queued = lane.map_or(0, |class| shared.lane.queue(class).tasks.len());
         let usage = self.meter.stop(now);
         // The monitor finds a long poll on a seat, unless the whole process was stopped.
-        let telling = usage.filter(|usage| lane.is_some() || usage.length < 3 * LAZY_TICK);
+        let telling = usage.filter(|usage| {
+            lane.is_some() || self.meter.is_always_on || usage.length < 3 * LAZY_TICK
+        });
         let held_by = state.finding().or_else(|| telling?.held_by(queued));
         if held_by.is_some() || lane.is_some() {
             shared.lane.learn(task, held_by, finished);

@@ -9,7 +9,6 @@ use std::cell::Cell;
 
 use crate::policy::record::Usage;
 use crate::policy::{MAINTENANCE_INTERVAL, MAX_STRIDE, TICK};
-use crate::shared::Shared;
 use crate::sys;
 
 #[derive(Clone, Copy, Default)]
@@ -34,9 +33,20 @@ pub(super) struct Meter {
     /// How many more polls of the seat to measure.
     sample_left: Cell<u32>,
     next_sample_at: Cell<u64>,
+    /// Whether every poll is measured, as in a test that is to fail if it blocks.
+    pub(super) is_always_on: bool,
 }
 
 impl Meter {
+    pub(super) fn new(is_always_on: bool) -> Self {
+        let meter = Self {
+            is_always_on,
+            ..Self::default()
+        };
+        meter.stop_sampling();
+        meter
+    }
+
     /// Starts a sample if one is due, after polls that together took `busy`.
     pub(super) fn sample_if_due(&self, now: u64, busy: u64) {
         if busy > MAINTENANCE_INTERVAL && now >= self.next_sample_at.get() {
@@ -46,15 +56,19 @@ impl Meter {
     }
 
     pub(super) fn stop_sampling(&self) {
-        self.sample_left.set(0);
+        self.sample_left.set(self.is_always_on.into());
     }
 
     #[inline(always)]
-    pub(super) fn start_if_sampling(&self, shared: &Shared) {
-        if self.sample_left.get() > 0 {
-            let left = self.sample_left.replace(self.sample_left.get() - 1);
-            self.start(shared.now(), left == MAX_STRIDE);
-        }
+    pub(super) fn is_sampling(&self) -> bool {
+        self.sample_left.get() > 0
+    }
+
+    /// Measures the next poll of the sample.
+    pub(super) fn continue_sample(&self, now: u64) {
+        let left = self.sample_left.get();
+        self.sample_left.set(left - u32::from(!self.is_always_on));
+        self.start(now, left == MAX_STRIDE || self.is_always_on);
     }
 
     /// Measures the poll that is about to start. Without `renew`, the thread has not slept since the

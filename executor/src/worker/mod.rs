@@ -19,6 +19,7 @@ mod idle;
 mod lane;
 mod meter;
 mod share;
+mod testing;
 
 use std::cell::{Cell, RefCell};
 use std::ptr;
@@ -112,7 +113,7 @@ impl<'a> Worker<'a> {
             mid_poll: Cell::new(false),
             pace: Cell::default(),
             steps: Cell::new(state.steps.get()),
-            meter: Meter::default(),
+            meter: Meter::new(shared.current_thread.is_some() && shared.reporter.fails_on_stall()),
             sharing: Sharing::default(),
             spinner: Cell::default(),
             last_sleep: Cell::new(u64::MAX),
@@ -192,8 +193,12 @@ impl<'a> Worker<'a> {
         if let Some(class) = self.shared.lane.route(task.metadata()) {
             self.shared.divert(class, task);
         } else {
-            self.meter.start_if_sampling(self.shared);
-            self.poll(task, |task| _ = task.run());
+            self.poll(task, |task| {
+                if self.meter.is_sampling() {
+                    self.start_measured_poll();
+                }
+                task.run();
+            });
         }
         self.tick();
         Step::Ran
@@ -302,6 +307,9 @@ impl<'a> Worker<'a> {
         self.mid_poll.set(false);
         if let Some(seat) = self.seat.get() {
             self.sharing.note_busy(seat, busy);
+            if seat.is_held_by(self.state.key()) {
+                seat.busy_nanos.add(busy);
+            }
             if self.shared.lane.is_open.load(Relaxed) {
                 self.meter.sample_if_due(now, busy);
             }

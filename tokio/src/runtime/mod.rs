@@ -23,6 +23,9 @@ pub use tendu::runtime::{
     EnterGuard, Id, LocalOptions, RuntimeFlavor, TryCurrentError, is_rt_shutdown_err, worker_index,
 };
 
+#[doc(hidden)]
+pub use tendu::runtime::__test;
+
 pub use self::builder::Builder;
 pub use self::handle::Handle;
 pub use self::metrics::RuntimeMetrics;
