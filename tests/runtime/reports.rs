@@ -191,10 +191,6 @@ fn by_default_one_escaped_line_is_printed_and_repeats_are_counted() {
     for part in [name, file!(), "`spawn_blocking`"] {
         assert!(reports[0].contains(part), "{lines:?}");
     }
-    // A stall that ended before its stack was read has a count of its own.
-    let counts = lines.iter().filter_map(|line| {
-        let (count, _) = line.split_once(&format!(" more stall(s) in tasks named {name}"))?;
-        count.strip_prefix("tendu: ")?.parse::<u32>().ok()
-    });
-    assert_eq!(counts.sum::<u32>(), 3, "{lines:?}");
+    let count = format!("tendu: 3 more stall(s) in tasks named {name}");
+    assert!(lines.last().unwrap().starts_with(&count), "{lines:?}");
 }

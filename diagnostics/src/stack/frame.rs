@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::origin::{self, Origin};
 
@@ -66,17 +67,38 @@ impl fmt::Display for Frame {
     }
 }
 
-/// Names addresses, and remembers them. The first use in a process loads the program's symbols.
+/// Names addresses, and remembers them. An address that is new loads the program's symbols, which
+/// can take tens of megabytes, and they stay until [`unload`](Self::unload).
 #[derive(Default)]
-pub(crate) struct Symbols(HashMap<usize, Vec<Frame>>);
+pub(crate) struct Symbols {
+    known: HashMap<usize, Vec<Frame>>,
+    /// When the loaded symbols were last needed.
+    pub(crate) used_at: Option<Instant>,
+}
 
 impl Symbols {
     pub(crate) fn stack(&mut self, addresses: &[usize]) -> Stack {
         let frames = addresses.iter().flat_map(|&address| {
-            let known = self.0.entry(address);
-            known.or_insert_with(|| resolve(address)).clone()
+            let frames = self.known.entry(address).or_insert_with(|| {
+                let frames = resolve(address);
+                self.used_at = Some(Instant::now());
+                frames
+            });
+            frames.clone()
         });
         Stack::of_task(frames)
+    }
+
+    pub(crate) fn unload(&mut self) {
+        if self.used_at.take().is_some() {
+            backtrace::clear_symbol_cache();
+        }
+    }
+}
+
+impl Drop for Symbols {
+    fn drop(&mut self) {
+        self.unload();
     }
 }
 

@@ -47,6 +47,8 @@ struct Group {
     first: StallReport,
     quiet_until: Instant,
     repeats: u64,
+    /// How many of them are only presumed to be at the call site.
+    unread: u64,
     /// Whether the repeats were all in tasks with the name of the first.
     has_one_name: bool,
     /// Of the repeats that have ended.
@@ -99,19 +101,25 @@ impl Log {
     pub(super) fn stall(&mut self, report: &StallReport, has_stack: bool, now: Instant) {
         self.summarize(now);
         let mut site = Site::of(&report.stack, report.location, report.kind);
-        if self.groups.len() >= MOST_GROUPS && !self.groups.contains_key(&site) {
+        // A stall that ended before its stack was read adds nothing to a report from its spawn site.
+        let origin = |report: &StallReport| (report.location, report.kind);
+        let alike = self
+            .groups
+            .iter()
+            .filter(|(_, it)| !has_stack && origin(&it.first) == origin(report));
+        if let Some((alike, _)) =
+            alike.max_by_key(|(_, it)| (it.first.name == report.name, it.quiet_until))
+        {
+            site = alike.clone();
+        } else if self.groups.len() >= MOST_GROUPS && !self.groups.contains_key(&site) {
             site = Site::Elsewhere;
         }
-        // A stall that ended before its stack was read adds nothing to a line about its spawn site.
-        let is_alike =
-            |it: &Group| (it.first.location, it.first.kind) == (report.location, report.kind);
-        let is_news = site != Site::Elsewhere
-            && !self.groups.contains_key(&site)
-            && (has_stack || !self.groups.values().any(is_alike));
+        let is_news = site != Site::Elsewhere && !self.groups.contains_key(&site);
         let group = self.groups.entry(site.clone()).or_insert_with(|| Group {
             first: report.clone(),
             quiet_until: now + QUIET_FOR,
             repeats: 0,
+            unread: 0,
             has_one_name: true,
             longest: Duration::ZERO,
         });
@@ -124,6 +132,7 @@ impl Log {
             Open::Printed(report.clone())
         } else {
             group.repeats += 1;
+            group.unread += u64::from(!has_stack && matches!(site, Site::Call(_)));
             group.has_one_name &= group.first.name == report.name;
             Open::Counted(site)
         };
@@ -178,6 +187,13 @@ impl Log {
                 Site::Spawn(location, _) => Some(write!(line, ", spawned at {location}")),
                 Site::Elsewhere => None,
             };
+            if group.unread > 0 {
+                _ = write!(
+                    line,
+                    " ({} of them gave no stack, and may be elsewhere)",
+                    group.unread
+                );
+            }
             if !group.longest.is_zero() {
                 _ = write!(line, "; the longest took {} ms", group.longest.as_millis());
             }

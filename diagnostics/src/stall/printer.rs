@@ -22,6 +22,9 @@ const HOOK_WITHIN: Duration = Duration::from_secs(2);
 /// The same for naming their frames, which takes seconds in a large program's debug build.
 const NAMING_WITHIN: Duration = Duration::from_secs(20);
 
+/// How long the symbols stay loaded after they were last needed, as new reports come in bursts.
+const KEEP_SYMBOLS_FOR: Duration = Duration::from_secs(1);
+
 pub(super) type Spawner =
     Arc<dyn Fn(Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>> + Send + Sync>;
 
@@ -34,6 +37,7 @@ pub(super) enum Job {
 
 pub(super) struct Printer {
     jobs: Background<Job>,
+    symbols: Mutex<Symbols>,
     log: Mutex<Log>,
     hook: Mutex<Option<StallHook>>,
     hook_jobs: Background<StallReport>,
@@ -53,6 +57,7 @@ impl Printer {
     pub(super) fn new(settings: &StallSettings) -> Self {
         Self {
             jobs: Background::new(2 * HOOK_BACKLOG),
+            symbols: Mutex::default(),
             log: Mutex::new(Log::new(settings.threshold(), settings.hook.is_some())),
             hook: Mutex::new(settings.hook.clone()),
             hook_jobs: Background::new(HOOK_BACKLOG),
@@ -65,32 +70,38 @@ impl Printer {
         let printer = self.clone();
         let start = || background::spawn("tendu-printer", move || printer.run());
         if self.jobs.send(job, start).is_err() {
-            let mut symbols = Symbols::default();
             for job in self.jobs.take_stranded() {
-                self.handle(job, &mut symbols);
+                self.handle(job);
             }
         }
     }
 
     fn run(self: Arc<Self>) {
-        let mut symbols = Symbols::default();
         loop {
-            let due = lock(&self.log).next_summary();
-            match self.jobs.next(due) {
-                Next::Item(job) => self.handle(job, &mut symbols),
-                Next::Due => lock(&self.log).summarize(Instant::now()),
+            let unload_at = lock(&self.symbols).used_at.map(|at| at + KEEP_SYMBOLS_FOR);
+            let summary_at = lock(&self.log).next_summary();
+            match self
+                .jobs
+                .next(unload_at.into_iter().chain(summary_at).min())
+            {
+                Next::Item(job) => self.handle(job),
+                Next::Due => {
+                    lock(&self.symbols).unload();
+                    let mut log = lock(&self.log);
+                    log.summarize(Instant::now());
+                    log.send();
+                }
                 Next::Exit => return,
             }
-            lock(&self.log).send();
         }
     }
 
-    fn handle(self: &Arc<Self>, job: Job, symbols: &mut Symbols) {
+    fn handle(self: &Arc<Self>, job: Job) {
         match job {
             Job::Stall(mut report, stacks) => {
                 let has_stack = !stacks.is_empty();
                 for (thread, addresses) in stacks {
-                    let stack = symbols.stack(&addresses);
+                    let stack = lock(&self.symbols).stack(&addresses);
                     // Of another runtime's threads, the idle ones have no frame of the user's.
                     if report.foreign_advice.is_none() || stack.call_site().is_some() {
                         (report.stack, report.thread_id) = (stack, thread.id);
@@ -104,7 +115,9 @@ impl Printer {
             Job::Ended(id, length) => lock(&self.log).ended(id, length),
             Job::Shares(shares) => {
                 let name = |share: Share| {
-                    let stack = share.stack.map(|addresses| symbols.stack(&addresses));
+                    let stack = share
+                        .stack
+                        .map(|addresses| lock(&self.symbols).stack(&addresses));
                     (share.location, stack.unwrap_or_default(), share.total)
                 };
                 let shares = shares.into_iter().map(name).collect();
@@ -165,7 +178,9 @@ impl Printer {
 
     /// Prints the last counts, and lets the hook take what is left.
     pub(super) fn stop(&self) {
-        self.jobs.close(NAMING_WITHIN);
+        if self.jobs.close(NAMING_WITHIN) {
+            *lock(&self.symbols) = Symbols::default();
+        }
         let mut log = lock(&self.log);
         log.finish();
         log.send();

@@ -63,16 +63,13 @@ fn two_hundred_stalls_under_as_many_names_give_one_report_and_a_count() {
     });
     let Some(output) = output else { return };
     let text = stderr(&output);
-    let [report, end, counts @ ..] = &messages(&text)[..] else {
+    let [report, end, count] = &messages(&text)[..] else {
         panic!("{text}");
     };
     assert_eq!(report.contains(&marked("query")), READS_STACKS, "{text}");
     let length = end.split_once("ended after ").unwrap().1;
     assert!(length.trim_end_matches(" ms").parse::<u32>().unwrap() >= 400);
-    // A stall that ended before its stack was read is counted under its spawn site.
-    let count = |line: &&str| line.split(' ').nth(1).unwrap().parse::<u32>().unwrap();
-    assert!(counts.len() <= 2, "{text}");
-    assert_eq!(counts.iter().map(count).sum::<u32>(), 199, "{text}");
+    assert!(count.starts_with("tendu: 199 more stall(s)"), "{text}");
 }
 
 #[test]

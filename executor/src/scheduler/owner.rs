@@ -43,8 +43,8 @@ impl Owner for Shared {
         });
     }
 
-    fn instruments(&self) -> &Instruments {
-        &self.instruments
+    fn instruments(&self) -> Option<&Instruments> {
+        Some(&self.instruments)
     }
 
     fn finished(&self, task: &Meta) {

@@ -156,20 +156,19 @@ fn poll_observed<T>(
     future: Pin<&mut dyn Future<Output = T>>,
     cx: &Context<'_>,
 ) -> Poll<T> {
-    let (is_sampled, is_traced) = (
-        meta.take_request(Request::Sample),
-        meta.take_request(Request::Trace),
-    );
+    let is_sampled = meta.take_request(Request::Sample);
+    let is_traced = meta.take_request(Request::Trace);
     let traced = is_traced.then(|| TracedPoll::new(meta.id(), cx.waker()));
-    let sampler = owner
-        .filter(|_| is_sampled && !is_traced)
-        .map(|it| &it.instruments().polls);
-    let _timing = sampler.map(|sampler| sampler.polling(meta.id()));
+    let instruments = owner.and_then(Owner::instruments);
+    let sampled = instruments.filter(|_| is_sampled && !is_traced);
+    let _timing = sampled.map(|it| it.polls.polling(meta.id()));
     let waker = traced.as_ref().map_or(cx.waker(), TracedPoll::waker);
     future.poll(&mut Context::from_waker(waker))
 }
 
 #[cold]
 fn count_panic(owner: Option<&dyn Owner>) {
-    owner.inspect(|owner| _ = owner.instruments().panics.fetch_add(1, Relaxed));
+    if let Some(instruments) = owner.and_then(Owner::instruments) {
+        instruments.panics.fetch_add(1, Relaxed);
+    }
 }

@@ -34,8 +34,10 @@ pub(crate) trait Owner: Send + Sync {
     /// Called when the task's future has been dropped.
     fn finished(&self, task: &Meta);
 
-    /// Where samples and panics are recorded.
-    fn instruments(&self) -> &Instruments;
+    /// Where samples and panics are recorded, if anywhere.
+    fn instruments(&self) -> Option<&Instruments> {
+        None
+    }
 }
 
 /// The waker that `async-task` made for the poll that has just returned.

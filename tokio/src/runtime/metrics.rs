@@ -22,4 +22,34 @@ impl RuntimeMetrics {
     pub fn global_queue_depth(&self) -> usize {
         self.0.metrics().global_queue_depth()
     }
+
+    /// The time that one worker has spent on polls.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such worker.
+    #[track_caller]
+    pub fn worker_total_busy_duration(&self, worker: usize) -> std::time::Duration {
+        self.0.metrics().worker_total_busy_duration(worker)
+    }
+
+    /// How often one worker has gone to sleep.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such worker.
+    #[track_caller]
+    pub fn worker_park_count(&self, worker: usize) -> u64 {
+        self.0.metrics().worker_park_count(worker)
+    }
+
+    /// How often one worker has gone to sleep or woken up, which is odd while it sleeps.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such worker.
+    #[track_caller]
+    pub fn worker_park_unpark_count(&self, worker: usize) -> u64 {
+        self.0.metrics().worker_park_unpark_count(worker)
+    }
 }
