@@ -14,6 +14,8 @@ fn an_unbounded_channel_follows_the_model() {
         let (sender, mut receiver) = mpsc::unbounded_channel();
         let (weak, token) = (sender.downgrade(), Arc::new(()));
         let (mut senders, mut queue, mut numbers) = (vec![sender], VecDeque::new(), 0..);
+        // The longest bursts span several chunks.
+        let burst = *rng.choice(&[2, 2, 30, 600]).unwrap();
         for _ in 0..60 {
             // A wait is under way while the senders act, if there is nothing to receive.
             let mut wait = Wait::new(receiver.recv());
@@ -25,7 +27,7 @@ fn an_unbounded_channel_follows_the_model() {
                 0..2 => senders.extend(weak.upgrade()),
                 2 => drop(take_any(rng, &mut senders)),
                 3..6 if !senders.is_empty() => {
-                    for number in numbers.by_ref().take(rng.usize(..100)) {
+                    for number in numbers.by_ref().take(rng.usize(..burst)) {
                         let sender = rng.choice(&senders).unwrap();
                         sender.send((number, token.clone())).unwrap();
                         queue.push_back(number);
@@ -36,7 +38,7 @@ fn an_unbounded_channel_follows_the_model() {
             let got = wait.poll(!queue.is_empty() || senders.is_empty());
             assert_eq!(got.flatten().map(|it| it.0), queue.pop_front());
             drop(wait);
-            for _ in 0..rng.usize(..100) {
+            for _ in 0..rng.usize(..burst) {
                 assert_eq!(receiver.try_recv().ok().map(|it| it.0), queue.pop_front());
             }
             assert_eq!(weak.strong_count(), senders.len());

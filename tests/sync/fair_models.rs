@@ -179,7 +179,7 @@ enum Got<'a> {
 fn a_bounded_channel_follows_the_model() {
     for_each_seed(|rng| {
         // The largest spans several chunks.
-        let capacity = *rng.choice(&[1, 2, 5, 400]).unwrap();
+        let capacity = *rng.choice(&[1, 1, 2, 2, 5, 5, 40, 2500]).unwrap();
         let (sender, mut receiver) = mpsc::channel(capacity);
         let (mut line, mut queue, mut permits) = (Line::new(capacity), VecDeque::new(), Vec::new());
         let (sender, mut numbers) = (&sender, 0..);
