@@ -22,6 +22,7 @@ pub struct Reactor {
     /// Only this many shards, from the first on, take descriptors.
     max_pollers: usize,
     clock: Arc<Clock>,
+    binds_sources: bool,
 }
 
 impl Reactor {
@@ -46,7 +47,23 @@ impl Reactor {
             shards,
             max_pollers,
             clock,
+            binds_sources: false,
         })
+    }
+
+    /// If `bind` is true, a [`Source`](crate::Source) that is made in this runtime cannot wait
+    /// anywhere once the runtime has shut down. That is Tokio's rule, for the drop-in crate.
+    #[must_use]
+    pub fn bind_sources(self, bind: bool) -> Reactor {
+        Reactor {
+            binds_sources: bind,
+            ..self
+        }
+    }
+
+    #[inline]
+    pub(crate) fn binds_sources(&self) -> bool {
+        self.binds_sources
     }
 
     /// Stops the clock.

@@ -35,7 +35,6 @@ pub struct Builder {
     flavor: RuntimeFlavor,
     name: Option<String>,
     workers: Option<usize>,
-    workers_variable: Option<&'static str>,
     max_blocking_threads: usize,
     max_spare_threads: usize,
     diagnostics: diagnostics::Settings,
@@ -43,6 +42,7 @@ pub struct Builder {
     on_park: Option<ThreadHook>,
     on_unpark: Option<ThreadHook>,
     start_paused: bool,
+    is_drop_in: bool,
 }
 
 impl Builder {
@@ -65,7 +65,6 @@ impl Builder {
             flavor,
             name: None,
             workers: None,
-            workers_variable: None,
             max_blocking_threads: MAX_BLOCKING_THREADS,
             max_spare_threads: MAX_SPARE_THREADS,
             diagnostics: diagnostics::Settings::default(),
@@ -73,6 +72,7 @@ impl Builder {
             on_park: None,
             on_unpark: None,
             start_paused: false,
+            is_drop_in: false,
         }
     }
 
@@ -112,10 +112,11 @@ impl Builder {
         self
     }
 
-    /// Names a variable to read if `TENDU_WORKERS` is not set. It is for the drop-in crate.
+    /// Follows Tokio, for the drop-in crate: `TOKIO_WORKER_THREADS` is read if `TENDU_WORKERS` is
+    /// not set, and a socket or pipe cannot wait once the runtime that made it has shut down.
     #[doc(hidden)]
-    pub fn fallback_workers_variable(&mut self, name: &'static str) -> &mut Self {
-        self.workers_variable = Some(name);
+    pub fn for_drop_in(mut self) -> Self {
+        self.is_drop_in = true;
         self
     }
 
@@ -314,7 +315,8 @@ impl Builder {
                 return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
             }
             RuntimeFlavor::MultiThread => {
-                let default = || workers::default_count(self.workers_variable);
+                let fallback = self.is_drop_in.then_some("TOKIO_WORKER_THREADS");
+                let default = || workers::default_count(fallback);
                 let workers = self.workers.map_or_else(default, Ok)?;
                 (Flavor::MultiThread(workers), workers, ClockMode::Real)
             }
@@ -324,7 +326,7 @@ impl Builder {
             .map_err(|cause| refused(cause, seats))?;
         let reporter = Reporter::new(diagnostics.stalls.clone());
         let started = Reactor::new(seats, clock)
-            .map(Arc::new)
+            .map(|reactor| Arc::new(reactor.bind_sources(self.is_drop_in)))
             .and_then(|reactor| {
                 Scheduler::start(Config {
                     flavor,

@@ -89,13 +89,12 @@ pub fn block_in_place<F: FnOnce() -> R, R>(f: F) -> R {
         }
     }
 
+    let is_only_thread = with_worker(|it| it.is_some_and(|it| it.shared.current_thread.is_some()));
+    // Tests that are written for Tokio look for the part before the comma.
     assert!(
-        !with_worker(|worker| worker.is_some_and(|it| it.shared.current_thread.is_some())),
-        "`block_in_place` needs the multi-thread runtime. Use `spawn_blocking` here instead"
-    );
-    assert!(
-        !local_set::is_driven(),
-        "`block_in_place` would hold up every task of the `LocalSet`. Use `spawn_blocking` instead"
+        !is_only_thread && !local_set::is_driven(),
+        "cannot call `block_in_place` from a `current_thread` runtime or from within a `LocalSet`, \
+         as no other thread could run its tasks. Use `spawn_blocking` instead"
     );
     with_worker(|worker| {
         let _aside = worker.inspect(|worker| worker.step_aside()).map(Aside);

@@ -20,6 +20,7 @@ use crate::interest::{Direction, Interest};
 use crate::location::Location;
 use crate::ready::Ready;
 use crate::shard::readiness::{Readiness, Snapshot, WakerSlot};
+use crate::shard::{Shard, shut_down};
 
 /// Readiness that the OS has reported, and the means to [clear](Source::clear) it later.
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +48,10 @@ pub struct Source<T: AsFd> {
     /// `None` until the first wait.
     registration: Mutex<Option<Registration>>,
     fallback: Fallback,
+    /// A shard of the runtime that it was made in, if that runtime [binds] its sources.
+    ///
+    /// [binds]: crate::Reactor::bind_sources
+    origin: Option<Arc<Shard>>,
     /// What a wait reports without an event, until a call has disproved it.
     assumed: Ready,
 }
@@ -59,6 +64,10 @@ impl<T: AsFd> Source<T> {
             readiness: Arc::new(Readiness::new()),
             registration: Mutex::new(None),
             fallback,
+            origin: Location::with(|here| {
+                let here = here.filter(|here| here.reactor.binds_sources())?;
+                Some(Arc::clone(here.timer_shard()))
+            }),
             assumed: Ready::EMPTY,
         }
     }
@@ -281,6 +290,9 @@ impl<T: AsFd> Source<T> {
     }
 
     fn try_arm(&self, wait: Wait<'_>) -> io::Result<()> {
+        if self.origin.as_ref().is_some_and(|shard| shard.is_closed()) {
+            return Err(shut_down());
+        }
         let mut registration = self.registration.lock();
         if let Some(registration) = &mut *registration
             && Location::with(|here| registration.renew(wait, here))?
@@ -358,7 +370,7 @@ impl Drop for Waiter<'_> {
 #[cfg(all(test, tendu_loom))]
 impl<T: AsFd> Source<T> {
     /// A model has no scheduler to say where a thread is, so it names the shard.
-    pub(crate) fn move_to(&self, shard: &Arc<crate::shard::Shard>) {
+    pub(crate) fn move_to(&self, shard: &Arc<Shard>) {
         let wait = self.wait_for(Interest::READABLE);
         let mut registration = self.registration.lock();
         let new = Registration::on(wait, std::slice::from_ref(shard), 0).unwrap();

@@ -41,15 +41,15 @@ macro_rules! settings {
 impl Builder {
     /// For a runtime with a pool of workers, which hands over from a task that holds its thread.
     pub fn new_multi_thread() -> Self {
-        let mut inner = tendu::runtime::Builder::new_multi_thread();
-        inner.fallback_workers_variable("TOKIO_WORKER_THREADS");
-        Self { inner }
+        Self {
+            inner: tendu::runtime::Builder::new_multi_thread().for_drop_in(),
+        }
     }
 
     /// For a runtime that runs its tasks on the thread that calls `block_on`.
     pub fn new_current_thread() -> Self {
         Self {
-            inner: tendu::runtime::Builder::new_current_thread(),
+            inner: tendu::runtime::Builder::new_current_thread().for_drop_in(),
         }
     }
 

@@ -1,9 +1,12 @@
 //! Building, entering and stopping runtimes.
 //!
-//! [`Builder`], [`Runtime`] and [`Handle`] wrap Tendu's types of the same names, because two
-//! things differ: [`RuntimeMetrics`] is live where Tendu's is a snapshot, and the builder reads
-//! `TOKIO_WORKER_THREADS`. Each dereferences to the type that it wraps, which gives Tendu's
-//! additions, and lets it be passed where Tendu's is expected.
+//! [`Builder`], [`Runtime`], [`LocalRuntime`] and [`Handle`] wrap Tendu's types of the same names,
+//! because three things differ. [`RuntimeMetrics`] is live, where Tendu's is a snapshot. The
+//! builder reads `TOKIO_WORKER_THREADS`. A socket or pipe cannot wait once the runtime that made it
+//! has shut down.
+//!
+//! Each wrapper dereferences to Tendu's type, which gives Tendu's additions, and lets it be passed
+//! where Tendu's is expected.
 //!
 //! ```
 //! let runtime = tokio::runtime::Runtime::new()?;

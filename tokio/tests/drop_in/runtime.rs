@@ -2,11 +2,13 @@
 
 use std::future::pending;
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::task::Poll;
 use std::time::Duration;
 
-use tokio::runtime::{Builder, Handle, Runtime, RuntimeMetrics};
+use tokio::runtime::{Builder, Handle, Runtime, RuntimeMetrics, is_rt_shutdown_err};
 
 use crate::common::{isolated_with, watchdog};
+use crate::support::once;
 
 #[test]
 fn metrics_are_live_and_tendus_stay_a_snapshot() {
@@ -98,4 +100,23 @@ fn a_bad_value_is_an_error_only_where_it_is_read() {
             tendu::runtime::Runtime::new().unwrap();
         },
     );
+}
+
+#[test]
+fn a_socket_ends_with_the_drop_in_runtime_that_made_it() {
+    let bind = || tokio::net::TcpListener::bind("127.0.0.1:0");
+    let made_by_drop_in = Runtime::new().unwrap().block_on(bind()).unwrap();
+    let made_by_tendu = tendu::runtime::Runtime::new()
+        .unwrap()
+        .block_on(bind())
+        .unwrap();
+
+    Runtime::new().unwrap().block_on(async {
+        assert!(once(made_by_tendu.accept()).is_pending());
+        let outcome = once(made_by_drop_in.accept());
+        assert!(
+            matches!(&outcome, Poll::Ready(Err(error)) if is_rt_shutdown_err(error)),
+            "{outcome:?}"
+        );
+    });
 }
