@@ -341,3 +341,22 @@ fn a_loop_that_waits_and_never_reads_learns_of_the_close() {
         while !server.ready(readable).await.unwrap().is_read_closed() {}
     });
 }
+
+#[test]
+fn a_stream_stays_writable_until_it_is_full_but_the_waits_spend_the_budget() {
+    use futures::FutureExt;
+    use tendu::task::coop::unconstrained;
+
+    crate::common::run(1, async {
+        let (client, _server) = crate::tcp_pair().await;
+        let waits = (0..10_000).map_while(|_| client.writable().now_or_never());
+        assert!(waits.count() < 10_000);
+        loop {
+            let wait = unconstrained(client.writable()).now_or_never();
+            wait.expect("no write has failed yet").unwrap();
+            if client.try_write(&[0; 1000]).is_err() {
+                break;
+            }
+        }
+    });
+}
