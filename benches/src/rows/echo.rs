@@ -1,6 +1,7 @@
 //! Small requests and replies over loopback TCP.
 
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::prelude::*;
 use crate::rt::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -12,7 +13,9 @@ pub fn add(rows: &mut Rows) {
     let mut group = rows.group("messages");
     group.add("echo-one", 1.0, || in_task(echo(1)));
     group.add("echo-many", 1.0, || in_task(echo(200)));
-    group.add("echo-after-burst", LEVEL, || in_task(echo_after_burst()));
+    group
+        .add("echo-across-workers", LEVEL, echo_across_workers)
+        .workers(2);
     group.add("server-cpu", 1.08, server_cpu).workers(1);
 }
 
@@ -55,27 +58,42 @@ pub async fn round_trip(stream: &mut (impl AsyncRead + AsyncWrite + Unpin), byte
     assert_eq!(reply, [byte; MESSAGE_BYTES]);
 }
 
-/// One connection at a time, after a burst has spread the ends of all over the workers.
-async fn echo_after_burst() -> Sample {
-    const CONNECTIONS: usize = 8;
-    const TRIPS: usize = 500;
-    let converse = async |mut stream: TcpStream| {
-        for trip in 0..TRIPS {
-            round_trip(&mut stream, trip as u8).await;
+/// One connection whose two ends first wait on different workers, as a burst may leave them.
+fn echo_across_workers() -> Sample {
+    const TRIPS: usize = 200;
+    static RUNNING: AtomicUsize = AtomicUsize::new(0);
+    let wait_for = |count| {
+        while RUNNING.load(Relaxed) < count {
+            std::hint::spin_loop();
         }
-        stream
     };
-    let address = serve(echo_back).await;
-    let burst =
-        (0..CONNECTIONS).map(|_| rt::spawn(async move { converse(connect(address).await).await }));
-    let mut streams = futures::future::try_join_all(burst).await.unwrap();
-    let mut laps = Laps::of(CONNECTIONS * TRIPS);
-    while laps.again() {
-        for stream in std::mem::take(&mut streams) {
-            streams.push(rt::spawn(converse(stream)).await.unwrap());
-        }
-    }
-    laps.sample()
+    let meet = move || {
+        RUNNING.fetch_add(1, Relaxed);
+        wait_for(2);
+    };
+    in_main(async {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut near = TcpStream::connect(listener.local_addr().unwrap())
+            .await
+            .unwrap();
+        let (far, _) = listener.accept().await.unwrap();
+        rt::spawn(async move {
+            meet();
+            echo_back(far).await;
+        });
+        wait_for(1);
+        let client = rt::spawn(async move {
+            meet();
+            let mut laps = Laps::of(TRIPS);
+            while laps.again() {
+                for trip in 0..TRIPS {
+                    round_trip(&mut near, trip as u8).await;
+                }
+            }
+            laps.sample()
+        });
+        client.await.unwrap()
+    })
 }
 
 /// Each connection keeps one client task for the whole sample, which a channel starts on each lap.
