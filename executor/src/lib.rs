@@ -39,6 +39,8 @@ mod current;
 mod diagnostics;
 mod driver;
 mod local_set;
+#[cfg(all(test, tendu_loom))]
+mod model;
 mod monitor;
 mod panics;
 mod park;

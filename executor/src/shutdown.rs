@@ -1,7 +1,7 @@
 //! Stopping a scheduler: close, then drain.
 //!
-//! 1. **Close.** Every seat is taken away for good. From now on no task is polled again, and a spawn
-//!    is cancelled by its caller.
+//! 1. **Close.** Every seat is taken away for good. A thread ends the poll that it has begun and
+//!    starts no other, and a spawn is cancelled by its caller.
 //! 2. **Drain.** Every registered task is aborted, the driver is shut down, and each task that is or
 //!    becomes queued anywhere is dropped. In a pool the monitor sends them to the slow lane's queue
 //!    for cleaning up, so that they are dropped in parallel on threads with the user's settings. In
@@ -17,6 +17,7 @@
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::AcqRel;
+use std::task::Waker;
 use std::time::Instant;
 
 use tendu_diagnostics::ShutdownNotice;
@@ -62,11 +63,13 @@ impl<'a> Drain<'a> {
     /// Returns true once the scheduler has finished.
     pub(crate) fn step(&mut self) -> bool {
         let shared = self.shared;
+        // Read first, since a thread that is still here could queue or spawn something.
+        let is_alone = shared.pool.thread_counts().0 == 0;
+        deferred_wakers(shared).for_each(|waker| shared.wake_from_monitor(waker));
         queued_tasks(shared).for_each(|task| shared.divert(Class::Cleanup, task));
         self.notice.check(|| diagnostics::awaited_polls(shared));
         let is_idle = || shared.lane.queue(Class::Cleanup).tasks.is_empty();
-        // In this order, since a thread that is still here could spawn.
-        shared.pool.thread_counts().0 == 0 && is_idle() && finish(shared)
+        is_alone && is_idle() && finish(shared)
     }
 }
 
@@ -92,13 +95,17 @@ pub(crate) fn drain_here(shared: &Shared, foreign: bool) {
 }
 
 /// Aborts every task, and gives the wakers of all who waited for the driver.
-fn shut_down_driver(shared: &Shared) -> impl Iterator<Item = std::task::Waker> {
+fn shut_down_driver(shared: &Shared) -> impl Iterator<Item = Waker> {
     // The caller of `close` may not have come to every seat yet.
     shared.seats.iter().for_each(|seat| seat.close());
     shared.registry.close();
-    let mut wakers = Vec::from_iter(shared.seats.iter().flat_map(|seat| seat.take_wakers()));
+    let mut wakers = Vec::from_iter(deferred_wakers(shared));
     shared.driver.shut_down(&mut wakers);
     wakers.into_iter()
+}
+
+fn deferred_wakers(shared: &Shared) -> impl Iterator<Item = Waker> {
+    shared.seats.iter().flat_map(|seat| seat.take_wakers())
 }
 
 fn queued_tasks(shared: &Shared) -> impl Iterator<Item = Runnable> {

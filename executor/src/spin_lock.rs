@@ -2,12 +2,32 @@
 //!
 //! A worker takes it for every push and every pop, and others seldom do. Unlocking is a plain
 //! store, so it costs half of what a `Mutex` does. The price is that a waiter cannot be woken: it
-//! spins, then yields, then naps. So it is held only for a few steps, and never across user code.
+//! spins, then yields, then naps. So it is held only to move tasks, and never across user code.
 
 #[cfg(tendu_loom)]
-pub(crate) use crate::sync::Mutex as SpinLock;
+pub(crate) use model::SpinLock;
 #[cfg(not(tendu_loom))]
 pub(crate) use spinning::SpinLock;
+
+#[cfg(tendu_loom)]
+mod model {
+    use crate::sync::{Mutex, MutexGuard};
+
+    pub(crate) struct SpinLock<T>(Mutex<T>, bool);
+
+    impl<T> SpinLock<T> {
+        pub(crate) unsafe fn new(value: T, is_shared: bool) -> Self {
+            Self(Mutex::new(value), is_shared)
+        }
+
+        pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
+            match self.1 {
+                true => self.0.lock(),
+                false => self.0.try_lock().expect("one thread at a time uses it"),
+            }
+        }
+    }
+}
 
 #[cfg(not(tendu_loom))]
 mod spinning {
@@ -18,8 +38,8 @@ mod spinning {
     use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
     use std::time::Duration;
 
-    #[derive(Default)]
     pub(crate) struct SpinLock<T> {
+        is_shared: bool,
         locked: AtomicBool,
         value: UnsafeCell<T>,
     }
@@ -31,9 +51,21 @@ mod spinning {
     pub(crate) struct Guard<'a, T>(&'a SpinLock<T>, PhantomData<&'a mut T>);
 
     impl<T> SpinLock<T> {
+        /// # Safety
+        ///
+        /// Without `is_shared` the lock excludes nobody: the caller has to see to it that each use
+        /// happens after the one before has ended.
+        pub(crate) unsafe fn new(value: T, is_shared: bool) -> Self {
+            Self {
+                is_shared,
+                locked: AtomicBool::new(false),
+                value: UnsafeCell::new(value),
+            }
+        }
+
         #[inline(always)]
         pub(crate) fn lock(&self) -> Guard<'_, T> {
-            if self.locked.swap(true, Acquire) {
+            if self.is_shared && self.locked.swap(true, Acquire) {
                 self.wait_for_lock();
             }
             Guard(self, PhantomData)

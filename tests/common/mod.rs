@@ -191,6 +191,17 @@ pub fn allow_stacks(stacks: Option<usize>) {
 /// where that is its first argument.
 #[cfg(target_os = "linux")]
 pub fn refuse(call: libc::c_long, first: Option<u32>, errno: i32) {
+    filter(call, first, libc::SECCOMP_RET_ERRNO | errno as u32);
+}
+
+/// Has `call` kill the process, if this thread or one that it starts makes it.
+#[cfg(target_os = "linux")]
+pub fn kill_on(call: libc::c_long) {
+    filter(call, None, libc::SECCOMP_RET_KILL_PROCESS);
+}
+
+#[cfg(target_os = "linux")]
+fn filter(call: libc::c_long, first: Option<u32>, action: u32) {
     use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
 
     let step = |code: u32, k, jf| libc::sock_filter {
@@ -207,7 +218,7 @@ pub fn refuse(call: libc::c_long, first: Option<u32>, errno: i32) {
             Some(first) => step(BPF_JMP | BPF_JEQ, first, 1),
             None => step(BPF_JMP | BPF_JGE, 0, 1),
         },
-        step(BPF_RET, libc::SECCOMP_RET_ERRNO | errno as u32, 0),
+        step(BPF_RET, action, 0),
         step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
     ];
     let program = libc::sock_fprog {

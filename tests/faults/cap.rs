@@ -77,10 +77,11 @@ alone! {
         }
         gate.arrivals.reach(CAP);
         runtime.shutdown_background();
-        dropped.reach(TASKS - CAP);
+        // One more may have been lent a seat.
+        dropped.reach(TASKS - CAP - 1);
         let arrivals = gate.arrivals.clone();
         drop(gate);
         eventually("every thread has left", || thread_count() == others);
-        assert_eq!((arrivals.get(), dropped.get()), (CAP, TASKS));
+        assert!(arrivals.get() <= CAP + 1 && dropped.get() == TASKS);
     }
 }

@@ -26,6 +26,7 @@ mod cap;
 mod descriptors;
 mod full_device;
 mod resets;
+mod sandbox;
 mod scarce_cpu;
 mod signals;
 mod threads;

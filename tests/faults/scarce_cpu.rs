@@ -56,8 +56,9 @@ fn short_polls_are_left_alone(runtime: &Runtime, fault: impl FnOnce()) {
     let metrics = runtime.metrics();
     if KNOWS_RUNNABLE {
         assert_eq!(metrics.stall_count(), 0);
-        // A worker can really block, on a lock whose holder is waiting for a core.
-        assert!(metrics.num_spare_threads() < WORKERS / 2, "{metrics:?}");
+        // A worker can really block, on a lock whose holder is waiting for a core. One such poll may
+        // bring a spare for its seat, and two for each of three queues of the slow lane.
+        assert!(metrics.num_spare_threads() < WORKERS, "{metrics:?}");
     }
 }
 

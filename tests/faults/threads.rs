@@ -5,8 +5,9 @@ use std::sync::mpsc;
 use tendu::fs::{self, File};
 use tendu::io::{AsyncReadExt, AsyncWriteExt};
 use tendu::net::lookup_host;
+use tendu::runtime::Runtime;
 use tendu::runtime::StallKind::Blocked;
-use tendu::task::block_in_place;
+use tendu::task::{JoinHandle, block_in_place};
 use tendu::time::sleep;
 
 use crate::code;
@@ -92,5 +93,77 @@ fn the_stall_and_the_refusal_are_reported_while_no_thread_at_all_can_start() {
     });
     if let Some(output) = output {
         assert!(notices(&output)[0].contains("cannot start a spare thread"));
+    }
+}
+
+alone! {
+    fn marked_tasks_run_on_the_seats_if_the_lane_can_get_no_thread() {
+        let runtime = pool(2).thread_stack_size(LARGE_STACK).build().unwrap();
+        allow_stacks(Some(0));
+        block(join_all((0..20).map(|_| {
+            runtime.spawn(async {
+                for _ in 0..5 {
+                    std::thread::sleep(MOMENT);
+                    tendu::task::yield_now().await;
+                }
+            })
+        })));
+        assert_eq!(runtime.metrics().num_spare_threads(), 0);
+    }
+}
+
+alone! {
+    fn a_pool_asks_again_while_its_threads_wait_for_the_queued_job() {
+        for mut builder in [pool(1), tendu::runtime::Builder::new_current_thread()] {
+            let runtime = builder.thread_stack_size(LARGE_STACK).build().unwrap();
+            let named = tendu::blocking::Pool::builder().thread_stack_size(LARGE_STACK).build();
+            let (_entered, gates) = (runtime.enter(), [Gate::new(), Gate::new()]);
+            let [first, second] = gates.each_ref().map(Gate::pass);
+            let waiting = (runtime.spawn_blocking(|| block(first)), named.try_run(|_| block(second)));
+            gates.iter().for_each(|gate| gate.arrivals.reach(1));
+
+            allow_stacks(Some(0));
+            let [first, second] = gates;
+            runtime.spawn_blocking(|| drop(first));
+            named.try_run(|_| drop(second)).unwrap().detach();
+            runtime.block_on(async {
+                sleep(20 * MOMENT).await;
+                allow_stacks(None);
+                waiting.0.await.unwrap();
+                waiting.1.unwrap().await.unwrap();
+            });
+        }
+    }
+}
+
+/// Has `spawn` make 300 calls that each block and then keep a megabyte, in 900 MB of address space.
+fn in_a_limited_address_space(spawn: fn(&Runtime, fn() -> Vec<u8>) -> JoinHandle<Vec<u8>>) {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let current = Some(900_000_000);
+    setrlimit(
+        Resource::As,
+        Rlimit {
+            current,
+            ..getrlimit(Resource::As)
+        },
+    )
+    .unwrap();
+    let runtime = pool(2).build().unwrap();
+    let call = || (std::thread::sleep(5 * MOMENT), vec![1_u8; 1 << 20]).1;
+    assert_eq!(
+        block(join_all((0..300).map(|_| spawn(&runtime, call)))).len(),
+        300
+    );
+}
+
+alone! {
+    fn spares_leave_room_in_a_limited_address_space() {
+        in_a_limited_address_space(|runtime, call| runtime.spawn(async move { call() }));
+    }
+}
+
+alone! {
+    fn blocking_threads_leave_room_in_a_limited_address_space() {
+        in_a_limited_address_space(|runtime, call| runtime.spawn_blocking(call));
     }
 }

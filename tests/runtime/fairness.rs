@@ -163,3 +163,119 @@ fn a_yield_lets_every_other_ready_task_run_first() {
     })));
     assert_eq!(*turns.lock().unwrap(), "abcabcabc");
 }
+
+/// Beside tasks that loop on a timer and a blocking call, every kind of bystander gets its turn
+/// within a few rounds of them. Without spares there is no slow lane, and every call vacates its seat.
+#[test]
+fn beside_sustained_blocking_with_and_without_the_lane() {
+    const CROWD: usize = 40;
+    for (workers, spares) in [(1, 0), (2, 0), (1, 1), (1, 256), (3, 2)] {
+        crate::common::watchdog(move || {
+            let runtime = pool(workers).max_spare_threads(spares).build().unwrap();
+            let turns = Count::default();
+            for turns in vec![turns.clone(); CROWD] {
+                runtime.spawn(async move {
+                    loop {
+                        sleep(MOMENT / 2).await;
+                        std::thread::sleep(MOMENT / 2);
+                        turns.add();
+                    }
+                });
+            }
+            turns.reach(2 * CROWD);
+
+            let (mut near, far) = runtime.block_on(connection());
+            let mut far = far.into_std().unwrap();
+            let (sender, receiver) = async_channel::unbounded();
+            let (replies, replied) = std::sync::mpsc::channel();
+            let counted = turns.clone();
+            let bystander = runtime.spawn(async move {
+                let reply = || replies.send(counted.get()).unwrap();
+                while receiver.recv().await.is_ok() {
+                    reply();
+                    near.read_exact(&mut [0]).await.unwrap();
+                    reply();
+                    sleep(MOMENT / 2).await;
+                    reply();
+                    tendu::task::spawn_blocking(|| {}).await.unwrap();
+                    reply();
+                }
+            });
+            let mut waits = [(); 5].map(|()| Vec::new());
+            for _ in 0..5 {
+                let (before, counted) = (turns.get(), turns.clone());
+                let spawned = block(runtime.spawn(async move { counted.get() })).unwrap();
+                waits[4].push(spawned - before);
+
+                let mut last = turns.get();
+                sender.try_send(()).unwrap();
+                for (kind, waits) in waits[..4].iter_mut().enumerate() {
+                    if kind == 1 {
+                        last = turns.get();
+                        std::io::Write::write_all(&mut far, b"!").unwrap();
+                    }
+                    let now = replied.recv().unwrap();
+                    waits.push(now.saturating_sub(std::mem::replace(&mut last, now)));
+                }
+            }
+            // With a thread each, the crowd's turns are up to the OS and bound nothing. The shortest
+            // wait leaves out those in which the OS gave this thread no core.
+            let is_fair = |waits: &Vec<usize>| waits.iter().min() <= Some(&(4 * CROWD));
+            assert!(spares > CROWD || waits.iter().all(is_fair), "{waits:?}");
+            bystander.abort();
+        });
+    }
+}
+
+#[test]
+fn after_one_yield_the_peers_socket_is_ready() {
+    async fn write_and_yield() {
+        let (mut near, far) = connection().await;
+        for _ in 0..100 {
+            assert!(far.try_read(&mut [0]).is_err());
+            near.write_all(b"!").await.unwrap();
+            yield_now().await;
+            assert_eq!(far.try_read(&mut [0]).unwrap(), 1);
+        }
+    }
+    on_one_thread(|runtime| runtime.block_on(runtime.spawn(write_and_yield())).unwrap());
+    one_thread().block_on(write_and_yield());
+}
+
+#[test]
+fn a_connection_is_seen_within_three_long_polls() {
+    on_one_thread(|runtime| {
+        let listener = runtime
+            .block_on(tendu::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
+        let address = listener.local_addr().unwrap();
+        let accepts = start(&runtime, async move { listener.accept().await.is_ok() });
+        let rounds = runtime.spawn(async move {
+            let _client = std::net::TcpStream::connect(address).unwrap();
+            let mut rounds = 0;
+            while !accepts.is_finished() {
+                rounds += 1;
+                let start = std::time::Instant::now();
+                while start.elapsed() < MOMENT {}
+                yield_now().await;
+            }
+            rounds
+        });
+        assert!(runtime.block_on(rounds).unwrap() <= 3);
+    });
+}
+
+#[test]
+fn a_task_that_never_yields_still_gets_its_ticks() {
+    async fn drain_a_backlog() {
+        let (mut interval, mut ticks) = (tendu::time::interval(MOMENT / 20), 0);
+        while ticks < 500 {
+            futures::select_biased! {
+                _ = futures::FutureExt::fuse(interval.tick()) => ticks += 1,
+                () = futures::future::ready(()) => {}
+            }
+        }
+    }
+    on_one_thread(|runtime| runtime.block_on(runtime.spawn(drain_a_backlog())).unwrap());
+    on_one_thread(|runtime| runtime.block_on(drain_a_backlog()));
+}

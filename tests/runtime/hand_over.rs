@@ -238,7 +238,7 @@ fn at_the_cap_blockers_wait_the_seats_stay_free_and_that_is_said_once() {
     let output = isolated(
         "hand_over::at_the_cap_blockers_wait_the_seats_stay_free_and_that_is_said_once",
         || {
-            let runtime = pool(2).max_spare_threads(3).build().unwrap();
+            let runtime = pool(1).max_spare_threads(3).build().unwrap();
             let (first, rest) = (Gate::new(), Gate::new());
             let mut tasks = first.stall_on(&runtime, Blocked, 1);
             wait_for(&runtime, "a hand-over", |it| it.num_stalled_threads() == 1);
@@ -311,5 +311,73 @@ fn a_flood_of_long_tasks_is_no_flood_of_threads() {
         })));
         let spares = runtime.metrics().num_spare_threads();
         assert!(spares <= 10 || !KNOWS_RUNNABLE, "{spares} spare threads");
+    });
+}
+
+#[test]
+fn a_waker_that_blocks_holds_up_neither_its_batch_nor_the_monitor() {
+    // With no spare allowed, and its only worker held, a runtime still calls wakers.
+    for (spares, holders) in [(256, 0), (0, 0), (0, 1)] {
+        watchdog(move || {
+            let (runtime, gate) = (
+                pool(1).max_spare_threads(spares).build().unwrap(),
+                Gate::new(),
+            );
+            gate.stall_on(&runtime, Blocked, holders);
+            gate.arrivals.reach(holders);
+            // Each waker blocks until all of them have been called.
+            let everyone = Arc::new(std::sync::Barrier::new(4));
+            let (names, named) = std::sync::mpsc::channel();
+            let blocks = waker(move || {
+                everyone.wait();
+                names
+                    .send(thread::current().name().map(str::to_owned))
+                    .unwrap();
+            });
+            let (_entered, deadline) =
+                (runtime.enter(), tendu::time::Instant::now() + 100 * MOMENT);
+            let mut timers = [(); 4].map(|()| Box::pin(tendu::time::sleep_until(deadline)));
+            for timer in &mut timers {
+                if timer
+                    .as_mut()
+                    .poll(&mut std::task::Context::from_waker(&blocks))
+                    .is_ready()
+                {
+                    let late = blocks.clone();
+                    runtime.spawn_blocking(|| late.wake());
+                }
+            }
+            assert!(
+                named
+                    .iter()
+                    .take(4)
+                    .all(|name| name.unwrap() != "tendu-monitor")
+            );
+        });
+    }
+}
+
+#[test]
+fn the_monitor_calls_no_function_that_names_threads() {
+    watchdog(|| {
+        let (callers, mut builder) = (Arc::new(Mutex::new(Vec::new())), pool(1));
+        let called = callers.clone();
+        let runtime = builder.thread_name_fn(move || {
+            called
+                .lock()
+                .unwrap()
+                .push(thread::current().name().map(str::to_owned));
+            "chosen".into()
+        });
+        let runtime = runtime.build().unwrap();
+        let name = || async { thread::current().name().map(str::to_owned) };
+        let spare = block(runtime.spawn(async move { block(tendu::spawn(name())) }));
+        assert_eq!(spare.unwrap().unwrap().unwrap(), "chosen");
+        assert!(
+            !callers
+                .lock()
+                .unwrap()
+                .contains(&Some("tendu-monitor".into()))
+        );
     });
 }

@@ -22,6 +22,7 @@ mod reports;
 #[cfg(target_os = "linux")]
 mod resources;
 mod shutdown;
+mod slow_lane;
 mod support;
 mod tasks;
 mod traits;

@@ -196,3 +196,41 @@ fn the_time_that_the_process_is_stopped_makes_no_stall() {
         },
     );
 }
+
+#[test]
+fn a_burst_of_tasks_leaves_little_behind() {
+    // The tasks contend for the gate's lock, and a report of that would load symbols.
+    let (name, quiet) = (
+        "resources::a_burst_of_tasks_leaves_little_behind",
+        ("TENDU_ON_STALL", "ignore"),
+    );
+    crate::common::isolated_with(name, &[quiet], || {
+        for runtime in [one_thread(), crate::common::runtime(2)] {
+            let (bytes, (gate, others)) = (heap::live_bytes(), (Gate::new(), Gate::new()));
+            let task = |number: usize| {
+                let pass = if number % 10_000 == 9999 {
+                    others.pass()
+                } else {
+                    gate.pass()
+                };
+                let named = task::Builder::new().name("named");
+                named.spawn_on(
+                    async { tendu::time::timeout(HOUR, pass).await },
+                    runtime.handle(),
+                );
+            };
+            (0..200_000).for_each(task);
+            let until = |holds: &dyn Fn() -> bool| {
+                eventually("the burst moves on", || {
+                    (runtime.block_on(async { sleep(MOMENT).await }), holds()).1
+                });
+            };
+            until(&|| gate.arrivals.get() + others.arrivals.get() == 200_000);
+            drop(gate);
+            until(&|| runtime.metrics().num_alive_tasks() == 20);
+            runtime.block_on(async { sleep(10 * MOMENT).await });
+            let kept = heap::live_bytes().saturating_sub(bytes);
+            assert!(kept < 2 << 20, "{kept} bytes");
+        }
+    });
+}

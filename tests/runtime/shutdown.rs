@@ -321,3 +321,25 @@ fn a_long_wait_says_what_it_is_for() {
         assert!(parts.iter().all(|part| notice.contains(part)), "{notice}");
     }
 }
+
+#[test]
+fn tasks_are_dropped_with_the_users_stack_and_hooks_and_in_parallel() {
+    struct Node(#[expect(dead_code, reason = "it is only dropped")] Option<Box<Node>>);
+    thread_local!(static IS_HOOKED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+    watchdog(|| {
+        let mut builder = pool(2);
+        builder
+            .thread_stack_size(64 << 20)
+            .on_thread_start(|| IS_HOOKED.set(true));
+        let (runtime, hooked) = (builder.build().unwrap(), Count::default());
+        let everyone = Arc::new(std::sync::Barrier::new(5));
+        for (everyone, hooked) in vec![(everyone, hooked.clone()); 5] {
+            let list = (0..200_000).fold(Node(None), |next, _| Node(Some(Box::new(next))));
+            let waits =
+                on_drop(move || _ = (everyone.wait(), IS_HOOKED.get().then(|| hooked.add())));
+            start(&runtime, keep((list, waits)));
+        }
+        drop(runtime);
+        assert_eq!(hooked.get(), 5);
+    });
+}

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::policy::governor::{Census, MIN_LIMIT, SAMPLE};
 use crate::policy::hand_over::next_look;
 use crate::policy::record::{Class, Record};
-use crate::policy::{LAZY_TICK, MEMORY, STUCK};
+use crate::policy::{LATE, LAZY_TICK, MEMORY, STUCK, TICK};
 use crate::shared::Shared;
 use crate::sync::atomic::fence;
 
@@ -16,6 +16,8 @@ pub(super) struct Governor {
     used_at: u64,
     /// Until when tasks on trial are known to include innocent ones.
     mixed_until: u64,
+    /// Whether the OS refused a thread at the last look.
+    is_refused: bool,
     /// When to open a lane that was closed for want of any thread.
     reopen_at: Option<u64>,
     /// Varies which threads are sampled.
@@ -86,13 +88,14 @@ impl Governor {
         }
         let raised_at = timing.raised_at.get_or_insert(now);
         let stuck_for = now - timing.moved_at;
-        if class != Class::Cleanup && shared.staffing.room() == 0 {
-            if class == Class::Trial && stuck_for >= STUCK {
-                lend_seats(shared);
+        if class != Class::Cleanup && (self.is_refused || shared.staffing.room() == 0) {
+            let patience = if class == Class::Trial { STUCK } else { MEMORY };
+            if stuck_for >= patience && lend_a_seat(shared, class) {
+                *raised_at = now - 2 * TICK;
             }
         } else if queue.has_room() {
             // Threads are still on their way.
-            *raised_at = (*raised_at).max(now.saturating_sub(crate::policy::TICK / 4));
+            *raised_at = (*raised_at).max(now.saturating_sub(2 * LATE));
         } else {
             self.censuses += 1;
             let is_mixed =
@@ -117,6 +120,7 @@ impl Governor {
     /// Closes the lane for a while if the OS refuses it a thread and it has none, so that the seats
     /// poll its tasks.
     pub(super) fn set_refused(&mut self, shared: &Shared, now: u64, is_refused: bool) {
+        self.is_refused = is_refused;
         let (lane, queues) = (&shared.lane, shared.lane.task_queues());
         if is_refused && queues.iter().all(|queue| queue.running.load(Relaxed) == 0) {
             if lane.is_open.swap(false, Relaxed) {
@@ -141,7 +145,7 @@ fn take_census(shared: &Shared, class: Class, turn: usize) -> Census {
     threads.retain(|thread| thread.lane() == Some(class) && thread.active.load(Relaxed));
     let sampled = threads.len().min(SAMPLE);
     let skipped = (turn * SAMPLE).checked_rem(threads.len()).unwrap_or(0);
-    let (mut runnable, mut waiters) = (0, Vec::new());
+    let (mut runnable, mut least_cpu, mut waiters) = (0, u64::MAX, Vec::new());
     for thread in threads.iter().cycle().skip(skipped).take(sampled) {
         let (steps, probe) = (thread.steps.get(), thread.probe());
         // Where the OS cannot be asked, a thread whose clock stands still is taken to be asleep.
@@ -152,6 +156,11 @@ fn take_census(shared: &Shared, class: Class, turn: usize) -> Census {
             waiters.extend(probe.futex().map(|futex| (futex, thread, steps)));
         } else {
             runnable += 1;
+            least_cpu = least_cpu.min(
+                probe
+                    .cpu_clock()
+                    .saturating_sub(thread.cpu_before_poll.get()),
+            );
         }
     }
     let mut contended = 0;
@@ -165,20 +174,26 @@ fn take_census(shared: &Shared, class: Class, turn: usize) -> Census {
         threads: threads.len(),
         sampled,
         runnable,
+        least_cpu,
         contended,
         ..Census::default()
     }
 }
 
-/// At the cap, with every thread stuck, a task on trial may be the one that they wait for, and has
-/// done nothing itself. So it gets a seat, as long as one seat is left whatever those tasks do.
-fn lend_seats(shared: &Shared) {
-    let tasks = &shared.lane.queue(Class::Trial).tasks;
-    let waiting = tasks.len();
-    if waiting + shared.staffing.vacancies.len() < shared.seats.len() {
-        for task in (0..waiting).map_while(|_| tasks.pop()) {
-            task.metadata().set_record(Record::TRUSTED);
-            shared.inject(task);
-        }
-    }
+/// No thread can be had and those of the lane are stuck, perhaps for good. A task that waits may be
+/// innocent, and may be the one that they wait for. So the oldest of `class` gets a seat, unless that
+/// risks the last seat or more than half of them. Says whether it did.
+fn lend_a_seat(shared: &Shared, class: Class) -> bool {
+    let (vacancies, seats) = (shared.staffing.vacancies.len(), shared.seats.len());
+    // The last task that was lent a seat must have had its chance to hold it.
+    let is_settled = shared.injector.is_empty();
+    let may_lend = is_settled && 2 * vacancies < seats && vacancies + 1 < seats;
+    let task = may_lend
+        .then(|| shared.lane.queue(class).tasks.pop())
+        .flatten();
+    task.map(|task| {
+        task.metadata().set_record(Record::TRUSTED);
+        shared.inject(task);
+    })
+    .is_some()
 }

@@ -87,6 +87,10 @@ impl<'a> Monitor<'a> {
     }
 
     fn look(&mut self, threads: &[Arc<WorkerState>]) {
+        if self.cores == 0 && !threads.is_empty() && !self.shared.is_closed() {
+            sys::ask_for_prompt_wake_ups();
+            self.cores = std::thread::available_parallelism().map_or(1, usize::from);
+        }
         let (shared, now) = (self.shared, self.shared.now());
         let active = || threads.iter().filter(|thread| thread.active.load(Relaxed));
         active().for_each(|thread| self.inspect(thread, now));
@@ -117,14 +121,6 @@ impl<'a> Monitor<'a> {
                 };
                 thread.active.load(Relaxed) && !polls.get(&thread.key()).is_some_and(is_settled)
             });
-    }
-
-    fn cores(&mut self) -> usize {
-        if self.cores == 0 {
-            sys::ask_for_prompt_wake_ups();
-            self.cores = std::thread::available_parallelism().map_or(1, usize::from);
-        }
-        self.cores
     }
 
     /// Looks at an active thread. Unless it is late, that costs one load.
@@ -165,7 +161,7 @@ impl<'a> Monitor<'a> {
         } else {
             let computing = self.polls.values().filter(|it| it.lost_seat_computing);
             let computing = computing.filter(|it| it.is_running()).count();
-            if poll.computed < patience(computing, self.cores()) {
+            if poll.own_cpu() < patience(computing, self.cores.max(1)) {
                 return self.look_within(TICK);
             }
             Class::Computing
@@ -173,7 +169,14 @@ impl<'a> Monitor<'a> {
         // First, so that the next holder already sends the task's siblings to the slow lane.
         if let Some(task) = thread.running(poll.steps) {
             thread.set_finding(poll.steps, class);
-            shared.lane.suspect(task.origin.site());
+            // Without a spare, the next task like it would cost a seat for all of its poll.
+            let has_spare = shared.staffing.room() > shared.staffing.vacancies.len();
+            let held_for = if has_spare {
+                now.saturating_sub(thread.checked_at.get())
+            } else {
+                u64::MAX
+            };
+            shared.lane.judge_site(task.origin.site(), Some(held_for));
         }
         if poll.is_running() && shared.hand_over(&thread) {
             poll.lost_seat_computing = class == Class::Computing;
@@ -216,8 +219,7 @@ impl<'a> Monitor<'a> {
     fn staff(&mut self, now: u64) {
         let (shared, staffing) = (self.shared, &self.shared.staffing);
         if self.governor.has_work(shared, now) {
-            let cores = self.cores();
-            let delay = self.governor.adjust(shared, now, cores);
+            let delay = self.governor.adjust(shared, now, self.cores.max(1));
             self.look_within(delay);
         }
         let is_refused = !shared.notify();

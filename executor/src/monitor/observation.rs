@@ -5,9 +5,11 @@
 //! only while the monitor is there to see it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tendu_diagnostics::StallKind;
 
+use crate::policy::hand_over::own_cpu;
 use crate::policy::{LAZY_TICK, TICK};
 use crate::shared::WorkerState;
 
@@ -25,7 +27,9 @@ pub(super) struct Observation {
     was_running: bool,
     /// How long the poll has been seen to run, and how much CPU time it took in that.
     pub(super) age: u64,
-    pub(super) computed: u64,
+    computed: u64,
+    /// The thread's count of spawns when the poll was first seen.
+    spawned: u64,
     pub(super) lost_seat_computing: bool,
     pub(super) reported: bool,
 }
@@ -44,6 +48,7 @@ impl Observation {
             was_running: false,
             age: 0,
             computed: 0,
+            spawned: thread.spawned.get(),
             lost_seat_computing: false,
             reported: false,
         };
@@ -80,14 +85,14 @@ impl Observation {
         (self.thread.steps.get(), self.thread.checked_at.get()) == (self.steps, self.checked_at)
     }
 
+    /// The CPU time that counts against the poll.
+    pub(super) fn own_cpu(&self) -> u64 {
+        own_cpu(self.computed, self.thread.spawned.get() - self.spawned)
+    }
+
     /// Whether the next look can use this one.
     pub(super) fn is_recent(&self, now: u64) -> bool {
-        self.seen_at == now
-            || self.is_running()
-                && self
-                    .thread
-                    .active
-                    .load(std::sync::atomic::Ordering::Relaxed)
+        self.seen_at == now || self.is_running() && self.thread.active.load(Relaxed)
     }
 
     /// Whether to ask the OS, which takes several microseconds.

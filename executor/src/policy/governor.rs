@@ -19,6 +19,8 @@ pub(crate) struct Census {
     pub(crate) sampled: usize,
     /// The sampled threads that are on a core or waiting for one.
     pub(crate) runnable: usize,
+    /// The least CPU time that the poll of any of those has had.
+    pub(crate) least_cpu: u64,
     /// The sampled threads that wait for the same lock as another.
     pub(crate) contended: usize,
     /// How long it is since a poll ended or the limit rose, or 0 if one ended since the last census.
@@ -29,17 +31,16 @@ pub(crate) struct Census {
 }
 
 impl Census {
-    /// Whether the threads may be waiting for one of the queued tasks. Threads that share the cores
-    /// take that much longer over each poll, so they get that much more time.
-    pub(crate) fn is_stuck(self, cores: usize) -> bool {
-        let runnable = self.threads * self.runnable / self.sampled.max(1);
-        self.stuck_for >= STUCK * (1 + (runnable / cores) as u64)
-    }
-
     /// The limit that follows `limit`. It rises fast and falls slowly.
     pub(crate) fn next_limit(self, limit: usize, cores: usize) -> usize {
-        if self.is_mixed || self.is_stuck(cores) {
+        // Threads that finish nothing may be waiting for one of the queued tasks. Those that spin
+        // for it look like any long computation, so they get company ever more slowly.
+        let is_stuck = self.stuck_for >= STUCK;
+        if self.is_mixed || is_stuck && self.runnable == 0 {
             return 2 * self.threads.max(limit);
+        }
+        if is_stuck && self.least_cpu >= STUCK * (self.threads / cores).max(1) as u64 {
+            return self.threads.max(limit) + cores;
         }
         let useful = match self {
             Self { sampled: 0, .. } => limit,
@@ -84,7 +85,7 @@ mod tests {
         for cores in [2, 8, 64] {
             assert_eq!(settle(MIN_LIMIT, cores, |all| (all, 0)), cores);
             assert_eq!(settle(256, cores, |all| (all, 0)), cores);
-            assert_eq!(settle(8 * cores, cores, |all| (all / 2, 0)), 2 * cores);
+            assert_eq!(settle(8 * cores, cores, |all| (all / 4, 0)), 4 * cores);
         }
     }
 
@@ -115,13 +116,15 @@ mod tests {
         assert_eq!(limit_after(barrier, STUCK / 2), 8);
         assert_eq!(limit_after(barrier, STUCK), 16);
 
-        let spinning = Census {
+        // However long that has taken on a busy machine.
+        let spinning = |least_cpu| Census {
             runnable: 8,
             contended: 0,
+            least_cpu,
             ..barrier
         };
-        assert_eq!(limit_after(spinning, 4 * STUCK), 8);
-        assert_eq!(limit_after(spinning, 5 * STUCK), 16);
+        assert_eq!(limit_after(spinning(3 * STUCK), 100 * STUCK), 8);
+        assert_eq!(limit_after(spinning(4 * STUCK), 100 * STUCK), 10);
     }
 
     #[test]

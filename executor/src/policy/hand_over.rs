@@ -1,6 +1,12 @@
 //! When the monitor looks, and when a computing poll loses its seat.
 
-use super::{LATE, LONG_COMPUTATION, STUCK};
+use super::{LATE, LONG_COMPUTATION, MOVE_COST, STUCK};
+
+/// How much of `cpu` counts against a poll that spawned `spawned` tasks in that time. Spawning is
+/// cheapest on a seat, and idle workers take those tasks meanwhile, so some time is allowed for each.
+pub(crate) fn own_cpu(cpu: u64, spawned: u64) -> u64 {
+    cpu.saturating_sub((spawned * MOVE_COST).min(STUCK / 2))
+}
 
 /// The CPU time after which a poll loses its seat, while `computing` others that lost theirs still
 /// compute. A spare adds no core, so beyond two for each core the wait grows with their number.
@@ -26,6 +32,13 @@ mod tests {
             assert_eq!(patience(2 * cores, cores), LONG_COMPUTATION + STUCK);
             assert_eq!(patience(5 * cores, cores), LONG_COMPUTATION + 4 * STUCK);
         }
+    }
+
+    #[test]
+    fn spawning_is_allowed_for_but_not_without_end() {
+        assert_eq!(own_cpu(5 * LONG_COMPUTATION, 0), 5 * LONG_COMPUTATION);
+        assert_eq!(own_cpu(5 * LONG_COMPUTATION, 10_000), 0);
+        assert!(own_cpu(STUCK, 1_000_000) > LONG_COMPUTATION);
     }
 
     #[test]

@@ -25,6 +25,9 @@ pub(crate) const MAX_STRIDE: u32 = 64;
 /// What it costs to wake a worker and have it take a task. A poll is *long* from this length up.
 pub(crate) const THEFT_COST: u64 = 8 * MICROSECOND;
 
+/// What a task's cache misses cost when it runs on another core than the one that made it.
+const MOVE_COST: u64 = MICROSECOND;
+
 /// The longest spin. It must outlast waking a sleeping thread, or two threads that wait for each
 /// other in turn never both get to be awake.
 pub(crate) const SPIN: u64 = 50 * MICROSECOND;

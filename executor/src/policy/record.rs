@@ -6,14 +6,14 @@
 //! tasks that are polled only once are learned. Only a surprise renews the suspicion, so once the
 //! guilty tasks of a site are marked, its innocent ones return to the seats.
 
-use super::{LONG_COMPUTATION, MAINTENANCE_INTERVAL};
+use super::{LATE, LONG_COMPUTATION, MAINTENANCE_INTERVAL, THEFT_COST};
 
 /// The harmless polls in a row after which a task is trusted, even if its site is suspect.
 const TRUST: u8 = 4;
 
 /// The harmless polls in a row that clear a mark or a suspicion. A hand-over costs about as much as
 /// this many polls in the lane, so a task that blocks more often is better off staying there.
-pub(crate) const PROBATION: u8 = 54;
+const PROBATION: u8 = 54;
 
 /// One of the slow lane's queues. Each has its own limit on threads, so none waits for another.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,6 +38,26 @@ impl Class {
     ];
 }
 
+/// How a spawn site's unmarked tasks have behaved, in units of what one poll in the lane costs. A held
+/// poll adds its length, and a harmless one takes 1 away. So a site is suspect while its polls hold
+/// their threads for longer, on average, than it costs to send them all to the lane.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Suspicion(pub(crate) i8);
+
+impl Suspicion {
+    /// After a poll that held its thread for `held_for`, or did not.
+    pub(crate) fn after(self, held_for: Option<u64>) -> Self {
+        let change = held_for.map_or(-1, |length| (length / THEFT_COST).min(255) as i16);
+        Self((i16::from(self.0) + change).clamp(i8::MIN.into(), PROBATION.into()) as i8)
+    }
+
+    /// One brief wait, as for the allocator, is not enough.
+    #[inline]
+    pub(crate) fn is_suspect(self) -> bool {
+        self.0 >= (LATE / THEFT_COST) as i8
+    }
+}
+
 /// What a thread did during one poll.
 #[derive(Clone, Copy)]
 pub(crate) struct Usage {
@@ -50,9 +70,15 @@ pub(crate) struct Usage {
 impl Usage {
     /// How the poll held its thread, if it did. `queued` tasks were waiting for it in the lane.
     /// They count, since a crowd of medium polls would delay a seat as much as one long poll.
-    pub(crate) fn held_by(self, queued: usize) -> Option<Class> {
+    pub(crate) fn held_by(self, queued: usize, is_marked: bool) -> Option<Class> {
         let off_cpu = self.length.saturating_sub(self.cpu);
-        let computed = self.cpu >= MAINTENANCE_INTERVAL
+        // An interrupt can make any poll look a little long, so a first mark takes more.
+        let computed = self.cpu
+            >= if is_marked {
+                MAINTENANCE_INTERVAL
+            } else {
+                LATE
+            }
             && self.cpu.saturating_mul(1 + queued as u64) >= LONG_COMPUTATION;
         // A long computation that slept once was mostly waiting for a core, as likely as not.
         if self.slept
@@ -132,7 +158,7 @@ mod tests {
     fn a_poll_is_judged_by_what_its_thread_did() {
         let held_by = |length, cpu, slept, queued| {
             let (length, cpu) = (length * MICROSECOND, cpu * MICROSECOND);
-            Usage { length, cpu, slept }.held_by(queued)
+            Usage { length, cpu, slept }.held_by(queued, false)
         };
         assert_eq!(held_by(100, 5, true, 0), Some(Blocking));
         assert_eq!(held_by(50_000, 1000, true, 0), Some(Blocking));
@@ -144,6 +170,25 @@ mod tests {
         assert_eq!(held_by(5, 5, false, 10_000), None);
         assert_eq!(held_by(50_000, 5, false, 0), None);
         assert_eq!(held_by(30, 20, true, 0), None);
+    }
+
+    #[test]
+    fn a_site_is_suspect_while_its_polls_cost_more_than_the_lane_would() {
+        let after = |site: Suspicion, harmless, micros: u64| {
+            (0..harmless)
+                .fold(site, |site, _| site.after(None))
+                .after(Some(micros * MICROSECOND))
+        };
+        let new = Suspicion::default();
+        assert!(after(new, 0, 100).is_suspect() && !after(new, 0, 50).is_suspect());
+        // Ten rounds of so many harmless polls and one held poll.
+        let is_suspect = |harmless, micros| {
+            (0..10)
+                .fold(new, |site, _| after(site, harmless, micros))
+                .is_suspect()
+        };
+        assert!(is_suspect(0, 50) && is_suspect(19, 2000) && is_suspect(1000, 5000));
+        assert!(!is_suspect(19, 50) && !is_suspect(1000, 500));
     }
 
     #[test]

@@ -4,11 +4,7 @@
 //! short poll costs less than either. So a worker offers its queue only when tasks would otherwise
 //! wait, and a thief judges each theft when it has run out of work again.
 
-use super::{KEPT_CAPACITY, LATE, MAX_STRIDE, Pace, THEFT_COST, TICK};
-use crate::time::MICROSECOND;
-
-/// What a task's cache misses cost when it runs on another core than the one that made it.
-const MOVE_COST: u64 = MICROSECOND;
+use super::{KEPT_CAPACITY, LATE, MAX_STRIDE, MOVE_COST, Pace, THEFT_COST, TICK};
 
 /// How many polls in a row two tasks that wake each other get before the queue moves on.
 const EXCHANGE_POLLS: u64 = 8;
@@ -39,6 +35,7 @@ pub(crate) fn runs_next(pace: Pace, queued: usize, run: u64) -> bool {
 #[derive(Clone, Copy)]
 pub(crate) struct Theft {
     pub(crate) tasks: u64,
+    pub(crate) polls: u64,
     pub(crate) finished: u64,
     pub(crate) busy: u64,
 }
@@ -56,7 +53,7 @@ pub(crate) enum Verdict {
 impl Theft {
     pub(crate) fn verdict(self) -> Verdict {
         let ended = 2 * self.finished > self.tasks;
-        let worth_moving = self.busy >= self.tasks * MOVE_COST;
+        let worth_moving = self.polls >= 2 * self.tasks || self.busy >= self.tasks * MOVE_COST;
         match (ended, worth_moving) {
             (true, true) => Verdict::Paid,
             (true, false) => Verdict::TooShort,
@@ -90,6 +87,7 @@ impl Verdict {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::time::MICROSECOND;
 
     fn pace(poll: u64) -> Pace {
         (0..50).fold(Pace::default(), |pace, _| pace.after(poll, 1))
@@ -120,6 +118,7 @@ mod tests {
         let verdict = |tasks, finished, micros| {
             let busy = micros * MICROSECOND;
             Theft {
+                polls: tasks,
                 tasks,
                 finished,
                 busy,

@@ -92,10 +92,14 @@ pub(super) fn start_workers(shared: &Shared) -> io::Result<()> {
 
 fn thread_main(shared: &Shared, first: Option<Job>) -> ThreadMain {
     let shared: Arc<Shared> = shared.me.upgrade().expect("the caller has a reference");
-    Box::new(move |thread| {
+    Box::new(move |mut thread| {
         let scheduler = Scheduler::new(shared);
         let (shared, _entered) = (scheduler.shared(), scheduler.enter());
-        let hooks = shared.pool.config();
+        // The job comes first, so that a slow hook keeps no other job from its thread.
+        let (first, hooks) = (
+            first.or_else(|| thread.try_next(shared)),
+            shared.pool.config(),
+        );
         current::employed(shared, || hooks.with_hooks(|| serve(shared, thread, first)));
     })
 }
@@ -123,10 +127,17 @@ fn run(worker: &Worker<'_>, thread: &mut PoolThread, job: Job) {
     let shared = worker.shared;
     let (class, yielded) = match job {
         Job::Seat(seat) => {
-            if worker.sit(seat, true) {
-                worker.run();
-            }
+            // A thread that gives up a seat for another must not have to ask to be employed again.
+            let others = std::iter::from_fn(|| shared.staffing.vacancies.pop());
+            let seats = [seat].into_iter().chain(others);
+            seats
+                .filter(|&seat| worker.sit(seat, true))
+                .for_each(|_| worker.run());
             (None, None)
+        }
+        // Its site was cleared while it waited, perhaps with thousands more behind it.
+        Job::Task(Class::Trial, task) if shared.lane.route(task.metadata()).is_none() => {
+            (Some(Class::Trial), Some(task))
         }
         Job::Task(class, task) => (Some(class), worker.poll_in_lane(class, task)),
     };

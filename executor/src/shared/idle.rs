@@ -6,7 +6,7 @@
 //!
 //! Every sleeping seat is on a list. A seat that its own timer or socket wakes stays on it, and the
 //! next pusher that comes across the entry drops it. So a worker that only serves its own events
-//! writes nothing that the others read.
+//! writes nothing that the others read, but for a rare try at spinning.
 //!
 //! # Why no work is missed
 //!

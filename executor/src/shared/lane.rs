@@ -4,12 +4,12 @@
 //! monitor moves the limits. A queue is first in, first out, and a thread tries the queues in turn.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::atomic::{AtomicBool, AtomicI8};
 
 use crossbeam_utils::CachePadded;
 
 use crate::policy::governor::MIN_LIMIT;
-use crate::policy::record::{Class, PROBATION};
+use crate::policy::record::{Class, Suspicion};
 use crate::queue::Queue;
 use crate::sync::atomic::AtomicUsize;
 use crate::task::{Meta, Runnable, SITES};
@@ -17,8 +17,7 @@ use crate::task::{Meta, Runnable, SITES};
 pub(crate) struct Lane {
     /// Whether tasks are sent here. They are not if there can be no thread for them.
     pub(crate) is_open: AtomicBool,
-    /// For each spawn site, how many harmless trials it takes to clear it.
-    suspicion: [AtomicU8; SITES],
+    suspicion: [AtomicI8; SITES],
     queues: [CachePadded<LaneQueue>; Class::ALL.len()],
     /// Whether the monitor has been asked to look, since it last saw the lane with nothing waiting.
     pub(crate) is_watched: crate::sync::atomic::AtomicBool,
@@ -62,7 +61,7 @@ impl Lane {
         };
         Self {
             is_open: is_open.into(),
-            suspicion: [const { AtomicU8::new(0) }; SITES],
+            suspicion: [const { AtomicI8::new(0) }; SITES],
             queues: Class::ALL.map(queue).map(CachePadded::new),
             is_watched: Default::default(),
             had_surprise: Flag::default(),
@@ -82,30 +81,41 @@ impl Lane {
     /// The queue for the task's next poll, or `None` for a seat.
     #[inline(always)]
     pub(crate) fn route(&self, task: &Meta) -> Option<Class> {
-        let is_suspect = self.suspicion[task.origin.site()].load(Relaxed) > 0;
+        let is_suspect = self.suspicion(task.origin.site()).is_suspect();
+        if !is_suspect && !task.record().is_marked() {
+            return None;
+        }
         let class = task.record().route(is_suspect)?;
         // The poll of an aborted task only drops it.
         (self.is_open.load(Relaxed) && !task.is_aborted()).then_some(class)
     }
 
-    pub(crate) fn suspect(&self, site: usize) {
-        self.suspicion[site].store(PROBATION, Relaxed);
-        self.had_surprise.set();
+    #[inline(always)]
+    fn suspicion(&self, site: usize) -> Suspicion {
+        Suspicion(self.suspicion[site].load(Relaxed))
     }
 
-    /// Records how a poll of `task` held its thread, or that it did not.
-    pub(crate) fn learn(&self, task: &Meta, held_by: Option<Class>, finished: bool) {
-        let (record, site) = (task.record(), task.origin.site());
+    /// Records that an unmarked task from `site` held its thread for `held_for`, or did not. Threads
+    /// that race here lose an update, which only makes a guess worse.
+    pub(crate) fn judge_site(&self, site: usize, held_for: Option<u64>) {
+        let suspicion = self.suspicion(site);
+        if suspicion.after(held_for) != suspicion {
+            self.suspicion[site].store(suspicion.after(held_for).0, Relaxed);
+        }
+        if held_for.is_some() {
+            self.had_surprise.set();
+        }
+    }
+
+    /// Records how a poll of `task` that took `length` held its thread, or that it did not.
+    pub(crate) fn judge(&self, task: &Meta, held_by: Option<Class>, length: u64, finished: bool) {
+        let record = task.record();
         task.set_record(record.after(held_by));
-        if record.is_marked() {
-            return;
-        }
-        if held_by.is_some() {
-            return self.suspect(site);
-        }
-        let _ = self.suspicion[site].fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));
-        if finished {
-            self.had_innocent.set();
+        if !record.is_marked() {
+            self.judge_site(task.origin.site(), held_by.map(|_| length));
+            if finished && held_by.is_none() {
+                self.had_innocent.set();
+            }
         }
     }
 }

@@ -151,8 +151,11 @@ impl Shared {
         };
         let is_pool = current_thread.is_none();
         let alarm = (is_pool || config.watch_current_thread).then(Alarm::new);
+        // SAFETY: with the current-thread flavour nobody steals, the monitor only reads, and
+        // `Callers::is_taken` lets one thread at a time run or drop the tasks.
+        let seat = |index| unsafe { Seat::new(index, is_pool) };
         Arc::new_cyclic(|me: &Weak<Self>| Self {
-            seats: (0..seats).map(Seat::new).collect(),
+            seats: (0..seats).map(seat).collect(),
             injector: Queue::default(),
             offers: Queue::default(),
             idle: Idle::new(seats),

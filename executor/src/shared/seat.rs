@@ -11,27 +11,27 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::mem;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::task::Waker;
 
 use super::Counter;
 use crate::policy::is_oversized;
 use crate::spin_lock::SpinLock;
-use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::task::Runnable;
 
 const VACANT: usize = 0;
+const CLOSED: usize = 1;
 
-#[derive(Default)]
 #[repr(align(128))]
 pub(crate) struct Seat {
     pub(crate) index: usize,
     state: SpinLock<State>,
-    /// The key of the holder's state. It changes only under the lock, and is a hint outside it.
+    /// The key of the holder's state. Only `close` changes it outside the lock.
     holder: AtomicUsize,
-    /// The length of the queue, likewise.
-    len: AtomicUsize,
+    /// The length of the queue, for those who do not hold the lock.
+    len: std::sync::atomic::AtomicUsize,
     /// Whether the seat is in the queue of offers.
     pub(crate) offered: AtomicBool,
     /// For how much more of its holder's busy time the queue is not to be offered, and how long
@@ -56,7 +56,6 @@ struct State {
     resting: bool,
     /// Whether the seat is in the queue of vacancies.
     listed: bool,
-    closed: bool,
 }
 
 /// What a holder is to do next.
@@ -70,10 +69,22 @@ pub(crate) enum Next {
 }
 
 impl Seat {
-    pub(crate) fn new(index: usize) -> Self {
+    /// # Safety
+    ///
+    /// Without `is_shared`, only the thread that has the turn of a current-thread scheduler may call
+    /// the methods that take the lock. That is all but `close` and those that only read.
+    pub(crate) unsafe fn new(index: usize, is_shared: bool) -> Self {
         Self {
             index,
-            ..Self::default()
+            // SAFETY: the caller answers for it, and no method here calls another under the lock.
+            state: unsafe { SpinLock::new(State::default(), is_shared) },
+            holder: AtomicUsize::new(VACANT),
+            len: Default::default(),
+            offered: AtomicBool::new(false),
+            pause: AtomicU64::new(0),
+            last_pause: AtomicU64::new(0),
+            busy_nanos: Counter::default(),
+            parks_and_unparks: Counter::default(),
         }
     }
 
@@ -162,9 +173,8 @@ impl Seat {
     pub(crate) fn sit(&self, key: usize, unlist: bool) -> bool {
         let mut state = self.state.lock();
         state.listed &= !unlist;
-        let is_free = self.is_vacant() && !state.closed;
+        let is_free = self.replace_holder(VACANT, key);
         if is_free {
-            self.holder.store(key, Relaxed);
             (state.resting, state.task_first) = (false, true);
         }
         is_free
@@ -174,23 +184,28 @@ impl Seat {
     /// says whether the caller has to add the seat to the queue of vacancies.
     pub(crate) fn vacate(&self, key: usize, even_resting: bool) -> Option<bool> {
         let mut state = self.state.lock();
-        (self.is_held_by(key) && (even_resting || !state.resting)).then(|| {
-            self.holder.store(VACANT, Relaxed);
-            !mem::replace(&mut state.listed, true)
-        })
+        let is_vacated = (even_resting || !state.resting) && self.replace_holder(key, VACANT);
+        is_vacated.then(|| !mem::replace(&mut state.listed, true))
     }
 
-    /// Takes the seat away for good. Nothing can be added to it afterwards.
+    fn replace_holder(&self, old: usize, new: usize) -> bool {
+        self.is_held_by(old)
+            && self
+                .holder
+                .compare_exchange(old, new, Relaxed, Relaxed)
+                .is_ok()
+    }
+
+    /// Takes the seat away for good. A push that has already begun may still go through.
     pub(crate) fn close(&self) {
-        let mut state = self.state.lock();
-        state.closed = true;
-        self.holder.store(VACANT, Relaxed);
+        self.holder.swap(CLOSED, Relaxed);
     }
 
     /// Takes the queue of a closed seat.
     pub(crate) fn take_tasks(&self) -> VecDeque<Runnable> {
+        let mut state = self.state.lock();
         self.len.store(0, Relaxed);
-        mem::take(&mut self.state.lock().tasks)
+        mem::take(&mut state.tasks)
     }
 }
 

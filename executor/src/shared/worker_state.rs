@@ -56,6 +56,8 @@ pub(crate) struct WorkerState {
     finding: AtomicU64,
     /// When the thread last did its maintenance, woke up, or began a poll in the slow lane.
     pub(crate) checked_at: Counter,
+    /// Its CPU clock before the last poll that was measured.
+    pub(crate) cpu_before_poll: Counter,
     pub(crate) spawned: Counter,
     pub(crate) finished: Counter,
     pub(crate) steals: Counter,

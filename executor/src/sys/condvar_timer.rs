@@ -21,11 +21,6 @@ impl CondvarTimer {
         }
     }
 
-    #[cfg(all(test, tendu_loom))]
-    pub(crate) fn is_set(&self) -> bool {
-        self.deadline.lock().is_some()
-    }
-
     /// Waits until it expires.
     pub(crate) fn wait(&self) {
         let mut deadline = self.deadline.lock();

@@ -115,7 +115,7 @@ pub(crate) fn thread_has_children() -> bool {
     unsafe { libc::waitid(libc::P_ALL, 0, &mut std::mem::zeroed(), options) == 0 }
 }
 
-/// Keeps threads out of the last third of a limit on the address space, or its last 512 MiB. Each takes
+/// Keeps threads out of the second half of a limit on the address space, or its last 512 MiB. Each takes
 /// a stack and often 64 MiB for the allocator, and a failed allocation would abort the program.
 pub(crate) fn room_for_a_thread() -> io::Result<()> {
     let is_short = || {
@@ -123,10 +123,10 @@ pub(crate) fn room_for_a_thread() -> io::Result<()> {
         let sizes = fs::read_to_string("/proc/self/statm").ok()?;
         let pages: u64 = sizes.split(' ').next()?.parse().ok()?;
         let free = limit.saturating_sub(pages * rustix::param::page_size() as u64);
-        Some(free < (limit / 3).min(512 << 20))
+        Some(free < (limit / 2).min(512 << 20))
     };
     match is_short() {
-        Some(true) => Err(io::Error::from_raw_os_error(libc::ENOMEM)),
+        Some(true) => Err(io::Error::from_raw_os_error(libc::EAGAIN)),
         _ => Ok(()),
     }
 }

@@ -5,7 +5,10 @@
 #[cfg(not(any(target_os = "linux", target_os = "macos", target_os = "freebsd")))]
 compile_error!("Tendu supports Linux, macOS and FreeBSD only");
 
+#[cfg(not(tendu_loom))]
 mod condvar_timer;
+#[cfg(tendu_loom)]
+mod model_timer;
 #[cfg(all(target_os = "linux", not(any(tendu_portable, tendu_loom))))]
 #[path = "linux.rs"]
 mod os;

@@ -2,7 +2,10 @@
 
 use std::io;
 
+#[cfg(not(tendu_loom))]
 pub(crate) use super::condvar_timer::CondvarTimer as Timer;
+#[cfg(tendu_loom)]
+pub(crate) use super::model_timer::Timer;
 
 /// Tells what one thread is doing, to any other.
 #[cfg(not(target_os = "macos"))]

@@ -13,9 +13,10 @@
 
 use std::mem::{self, ManuallyDrop};
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::Waker;
 
-use super::meta::{Flags, Meta, PolledWaker, Runnable};
+use super::meta::{Meta, PolledWaker, Runnable};
 
 /// A task's address, which does not keep it alive.
 #[derive(Clone, Copy)]
@@ -70,18 +71,30 @@ pub(crate) struct TaskRef(RawTask);
 static WAKER_TABLE: std::sync::OnceLock<&'static std::task::RawWakerVTable> =
     std::sync::OnceLock::new();
 
+/// The tables of the wakers of tasks that have waited, each in the place that its address gives. The
+/// compiler makes a copy for each unit of code. One that finds its place taken stays unknown.
+static KNOWN_TABLES: [AtomicUsize; 251] = [const { AtomicUsize::new(0) }; 251];
+
+#[inline]
+fn place_of_table(waker: &Waker) -> (&'static AtomicUsize, usize) {
+    let address = std::ptr::from_ref(waker.vtable()).addr();
+    (&KNOWN_TABLES[address % KNOWN_TABLES.len()], address)
+}
+
 /// Whether `waker` is known to be a task's own, so that calling it runs no user code.
 #[inline]
 pub(crate) fn is_task_waker(waker: &Waker) -> bool {
-    let table = WAKER_TABLE.get();
-    table.is_some_and(|&table| std::ptr::eq(table, waker.vtable()))
-        // SAFETY: only a task's waker has that table, and by fact 3 it keeps the task alive.
-        && !unsafe { RawTask::of_waker(waker).meta() }.is(Flags::IN_SET)
+    let (place, address) = place_of_table(waker);
+    place.load(Relaxed) == address
 }
 
 impl TaskRef {
     #[inline]
     pub(super) fn of_polled(waker: &PolledWaker<'_>) -> Self {
+        let (place, address) = place_of_table(waker.0);
+        if place.load(Relaxed) == 0 {
+            place.store(address, Relaxed);
+        }
         // SAFETY: only the harness makes a `PolledWaker`, of the waker that `async-task` gave it.
         Self::from_waker(unsafe { RawTask::of_waker(waker.0) }, waker.0.clone())
     }
@@ -133,7 +146,7 @@ mod tests {
     use std::panic::Location;
 
     use super::*;
-    use crate::task::allocate;
+    use crate::task::{Flags, allocate};
 
     #[test]
     fn a_reference_outlives_the_runnable_and_the_handle() {

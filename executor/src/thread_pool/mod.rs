@@ -265,29 +265,33 @@ impl PoolThread {
         service: &S,
         mut before_sleep: impl FnMut(),
     ) -> Option<S::Job> {
-        let pool = service.pool();
         loop {
-            let job = service.take_job().or_else(|| {
-                self.promise_to_look(pool);
-                // Whoever holds this promise is the one thread that may spin.
-                if self.promises & LOOKING != 0 {
-                    self.spinner.spin(|| service.has_job());
-                }
-                service.take_job()
-            });
-            if self.promises != 0 {
-                pool.promises
-                    .fetch_and(!mem::take(&mut self.promises), Relaxed);
-            }
-            if job.is_some() {
-                service.notify();
-                return job;
+            if let Some(job) = self.try_next(service) {
+                return Some(job);
             }
             before_sleep();
             if !self.sleep(service) {
                 return None;
             }
         }
+    }
+
+    /// Takes a job if there is one now or within a spin. If not, [`next`](Self::next) must follow.
+    pub(crate) fn try_next<S: Service>(&mut self, service: &S) -> Option<S::Job> {
+        let pool = service.pool();
+        let job = service.take_job().or_else(|| {
+            self.promise_to_look(pool);
+            // Whoever holds this promise is the one thread that may spin.
+            if self.promises & LOOKING != 0 {
+                self.spinner.spin(|| service.has_job());
+            }
+            service.take_job()
+        });
+        if self.promises != 0 {
+            pool.promises
+                .fetch_and(!mem::take(&mut self.promises), Relaxed);
+        }
+        job.inspect(|_| _ = service.notify())
     }
 
     /// Returns false if the keep-alive passed with nothing to do.

@@ -10,7 +10,6 @@ use crate::panics::contain;
 use crate::park::Parker;
 use crate::policy::{LAZY_TICK, MAINTENANCE_INTERVAL, TICK};
 use crate::shared::Seat;
-use crate::spin::spin_until;
 use crate::threads::ThreadHook;
 
 impl<'a> Worker<'a> {
@@ -35,8 +34,8 @@ impl<'a> Worker<'a> {
                 return;
             }
             self.call_hook(&shared.on_park);
-            // The hook may have queued a task.
-            if seat.len() == 0 {
+            // The hook may have queued a task, or given the seat away in `block_in_place`.
+            if seat.len() == 0 && self.held_seat().is_some() {
                 self.wait(seat, main, now);
             }
             now = shared.now();
@@ -68,18 +67,18 @@ impl<'a> Worker<'a> {
     /// Spins and sleeps until there is something to do.
     fn wait(&self, seat: &'a Seat, main: Option<&Parker>, now: u64) {
         self.state.active.store(false, Relaxed);
-        self.meter.stop_sampling();
+        self.meter.before_sleep();
         let (idle, mut spinner) = (&self.shared.idle, self.spinner.get());
-        let mut searching = spinner.0.is_due() && idle.start_searching();
+        let mut searching = spinner.is_due() && idle.start_searching();
         let mut found = false;
         if searching {
             // Sockets and timers end a spin but do not pay for it: the kernel would have woken this
             // thread at no cost to another worker, and a server would spin between all its requests.
-            let paid = spin_until(|has_time| match self.look(seat, main) {
+            let paid = spinner.until(|has_time| match self.look(seat, main) {
                 true => Some(true),
                 false => (has_time && self.fetch_wakers(seat, false)).then_some(false),
             });
-            spinner.0.record(paid == Some(true));
+            spinner.backoff.record(paid == Some(true));
             found = paid.is_some();
         }
         self.spinner.set(spinner);

@@ -29,7 +29,7 @@ impl Worker<'_> {
                 shared
                     .reporter
                     .offer_sample(|| state.held_poll(state.steps.get()));
-                self.meter.start(shared.now(), true);
+                self.meter.start(shared, state, true);
                 task.run();
             });
         }
@@ -48,7 +48,7 @@ impl Worker<'_> {
                 .reporter
                 .offer_sample(|| state.held_poll(state.steps.get()));
         }
-        self.meter.continue_sample(shared.now());
+        self.meter.continue_sample(shared, state);
     }
 
     /// Called at the end of each poll, while the task cannot yet be queued again.
@@ -71,21 +71,26 @@ impl Worker<'_> {
         }
         let (now, lane) = (shared.now(), state.lane());
         let queued = lane.map_or(0, |class| shared.lane.queue(class).tasks.len());
-        let usage = self.meter.stop(now);
+        let usage = self.meter.stop(state, now);
         // The monitor finds a long poll on a seat, unless the whole process was stopped.
         let telling = usage.filter(|usage| {
             lane.is_some() || self.meter.is_always_on || usage.length < 3 * LAZY_TICK
         });
-        let held_by = state.finding().or_else(|| telling?.held_by(queued));
+        let held_by = state
+            .finding()
+            .or_else(|| telling?.held_by(queued, task.record().is_marked()));
+        let length = usage.map_or_else(|| now - state.checked_at.get(), |usage| usage.length);
         if held_by.is_some() || lane.is_some() {
-            shared.lane.learn(task, held_by, finished);
+            shared.lane.judge(task, held_by, length, finished);
+        } else {
+            // It takes a poll in the lane to be trusted, or a site that turned bad would be missed.
+            shared.lane.judge_site(task.origin.site(), None);
         }
         let kind = match held_by {
             None => return,
             Some(Class::Computing) => StallKind::Computing,
             Some(_) => StallKind::Blocked,
         };
-        let length = usage.map_or_else(|| now - state.checked_at.get(), |usage| usage.length);
         let length = Duration::from_nanos(length);
         (shared.reporter).poll_ended(state.os_thread(), steps, task.location, length, kind);
     }

@@ -7,8 +7,10 @@
 
 use std::cell::Cell;
 
+use crate::policy::hand_over::own_cpu;
 use crate::policy::record::Usage;
 use crate::policy::{MAINTENANCE_INTERVAL, MAX_STRIDE, TICK};
+use crate::shared::{Shared, WorkerState};
 use crate::sys;
 
 #[derive(Clone, Copy, Default)]
@@ -28,11 +30,15 @@ impl Reading {
 #[derive(Default)]
 pub(super) struct Meter {
     baseline: Cell<Reading>,
-    /// When the running poll started, if it is measured.
-    started: Cell<Option<u64>>,
+    /// When the running poll started, and the thread's count of spawns then, if it is measured.
+    started: Cell<Option<(u64, u64)>>,
     /// How many more polls of the seat to measure.
     sample_left: Cell<u32>,
     next_sample_at: Cell<u64>,
+    /// Whether the sample goes on after a sleep. Cold caches alone can make a poll a little long.
+    outlasts_sleep: Cell<bool>,
+    /// Whether the thread may have slept since the baseline was read.
+    is_stale: Cell<bool>,
     /// Whether every poll is measured, as in a test that is to fail if it blocks.
     pub(super) is_always_on: bool,
 }
@@ -52,6 +58,15 @@ impl Meter {
         if busy > MAINTENANCE_INTERVAL && now >= self.next_sample_at.get() {
             self.next_sample_at.set(now + TICK);
             self.sample_left.set(MAX_STRIDE);
+            self.outlasts_sleep.set(busy > 2 * MAINTENANCE_INTERVAL);
+            self.is_stale.set(true);
+        }
+    }
+
+    pub(super) fn before_sleep(&self) {
+        self.is_stale.set(true);
+        if !self.outlasts_sleep.take() {
+            self.stop_sampling();
         }
     }
 
@@ -65,19 +80,22 @@ impl Meter {
     }
 
     /// Measures the next poll of the sample.
-    pub(super) fn continue_sample(&self, now: u64) {
+    pub(super) fn continue_sample(&self, shared: &Shared, thread: &WorkerState) {
         let left = self.sample_left.get();
         self.sample_left.set(left - u32::from(!self.is_always_on));
-        self.start(now, left == MAX_STRIDE || self.is_always_on);
+        self.start(shared, thread, self.is_stale.take() || self.is_always_on);
     }
 
     /// Measures the poll that is about to start. Without `renew`, the thread has not slept since the
     /// last reading.
-    pub(super) fn start(&self, now: u64, renew: bool) {
+    #[inline(never)]
+    pub(super) fn start(&self, shared: &Shared, thread: &WorkerState, renew: bool) {
+        let now = shared.now();
         if renew {
             self.baseline.set(Reading::take(now));
+            thread.cpu_before_poll.set(self.baseline.get().cpu);
         }
-        self.started.set(Some(now));
+        self.started.set(Some((now, thread.spawned.get())));
     }
 
     #[inline(always)]
@@ -92,8 +110,8 @@ impl Meter {
     }
 
     /// What the thread did during the poll, if that was measured and long enough to matter.
-    pub(super) fn stop(&self, now: u64) -> Option<Usage> {
-        let started = self.started.take()?;
+    pub(super) fn stop(&self, thread: &WorkerState, now: u64) -> Option<Usage> {
+        let (started, spawned) = self.started.take()?;
         let length = Some(now - started).filter(|&length| length >= MAINTENANCE_INTERVAL)?;
         self.stop_sampling();
         let (before, after) = (self.baseline.get(), Reading::take(now));
@@ -101,6 +119,7 @@ impl Meter {
         let cpu = (after.cpu - before.cpu)
             .saturating_sub(started - before.at)
             .min(length);
+        let cpu = own_cpu(cpu, thread.spawned.get() - spawned);
         let slept = before.sleeps.is_none() || after.sleeps != before.sleeps;
         Some(Usage { length, cpu, slept })
     }

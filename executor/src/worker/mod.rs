@@ -81,6 +81,7 @@ pub(crate) struct Worker<'a> {
     pub(crate) state: &'a Arc<WorkerState>,
     /// The seat that the thread holds, unless it has lost it and has yet to find out.
     seat: Cell<Option<&'a Seat>>,
+    /// When the thread took the seat, and from then on a time within the last tick.
     seated_at: Cell<u64>,
     /// The task of the last poll, if that woke itself.
     yielded: Cell<Option<Runnable>>,
@@ -285,11 +286,12 @@ impl<'a> Worker<'a> {
     fn maintain(&self) {
         let now = self.account();
         let Some(seat) = self.seat.get() else { return };
-        seat.shrink();
         self.take_injected();
         self.poll_driver_if_due(seat, now);
         self.prepare_to_poll(seat, now);
         if now - self.seated_at.get() >= TICK {
+            self.seated_at.set(now);
+            seat.shrink();
             self.rotate_if_asked(seat);
         }
     }

@@ -20,7 +20,7 @@ pub(super) struct Sharing<'a> {
     lone_offered_at: Cell<Option<u64>>,
     /// Whether tasks were waiting behind the next one at the last maintenance.
     had_backlog: Cell<bool>,
-    /// The last victim, and the thief's clock and count of finished tasks at that time.
+    /// The last victim, and the thief's clock and counts at that time.
     theft: Cell<Option<(&'a Seat, Theft)>>,
     verdict: Cell<Verdict>,
     /// The step of the last poll to wake a task, and how many in a row before it woke just one.
@@ -40,6 +40,9 @@ impl<'a> Worker<'a> {
     /// Counts a wake, and says whether the woken task should run next.
     #[inline]
     pub(super) fn is_exchange(&self, seat: &Seat) -> bool {
+        if seat.len() == 0 {
+            return false;
+        }
         let (step, (last_step, run)) = (self.state.steps.get(), self.sharing.exchange.get());
         let run = if step == last_step + 2 { run + 1 } else { 0 };
         self.sharing.exchange.set((step, run));
@@ -111,6 +114,7 @@ impl<'a> Worker<'a> {
         };
         let theft = Theft {
             finished: self.state.finished.get() - before.finished,
+            polls: self.state.steps.get() / 2 - before.polls,
             busy: now - before.busy,
             ..before
         };
@@ -143,6 +147,7 @@ impl<'a> Worker<'a> {
             self.sharing.theft.set(Some((
                 victim,
                 Theft {
+                    polls: self.state.steps.get() / 2,
                     tasks,
                     finished,
                     busy,
