@@ -8,7 +8,8 @@ use std::time::Instant;
 use crate::clock::Clock;
 use crate::current::{Fallback, with_reactor};
 use crate::reactor::Reactor;
-use crate::shard::{Shard, shut_down};
+use crate::shard::Shard;
+use crate::shut_down;
 use crate::tick::Tick;
 
 /// Where a thread is. It is a hint for placing waits: any open shard would be correct.
@@ -67,6 +68,17 @@ impl<'a> Location<'a> {
     }
 }
 
+/// Whether the drop-in crate built the calling thread's runtime.
+pub(crate) fn is_in_drop_in() -> bool {
+    Location::with(|here| here.is_some_and(|here| here.reactor.is_drop_in()))
+}
+
+/// An error that says that `action` cannot be done in the calling thread's runtime, and that
+/// [`is_rt_shutdown_err`](crate::is_rt_shutdown_err) recognises.
+pub fn shut_down_error(action: &'static str) -> io::Error {
+    shut_down::error(action, is_in_drop_in())
+}
+
 /// Checks that the calling thread's runtime, if it has one, can still serve descriptors.
 ///
 /// # Errors
@@ -75,7 +87,11 @@ impl<'a> Location<'a> {
 #[inline]
 pub fn ensure_running() -> io::Result<()> {
     let closed = Location::with(|here| here.is_some_and(|here| here.timer_shard().is_closed()));
-    if closed { Err(shut_down()) } else { Ok(()) }
+    if closed {
+        Err(shut_down_error("do I/O"))
+    } else {
+        Ok(())
+    }
 }
 
 /// The time by the current runtime's clock, if that may differ from the OS's.

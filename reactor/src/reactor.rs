@@ -22,7 +22,7 @@ pub struct Reactor {
     /// Only this many shards, from the first on, take descriptors.
     max_pollers: usize,
     clock: Arc<Clock>,
-    binds_sources: bool,
+    is_drop_in: bool,
 }
 
 impl Reactor {
@@ -47,23 +47,21 @@ impl Reactor {
             shards,
             max_pollers,
             clock,
-            binds_sources: false,
+            is_drop_in: false,
         })
     }
 
-    /// If `bind` is true, a [`Source`](crate::Source) that is made in this runtime cannot wait
-    /// anywhere once the runtime has shut down. That is Tokio's rule, for the drop-in crate.
+    /// Says whether the drop-in crate built this runtime, whose end is then like Tokio's. A
+    /// [`Source`](crate::Source) that was made in it cannot wait anywhere afterwards, and the errors
+    /// have the words that programs look for.
     #[must_use]
-    pub fn bind_sources(self, bind: bool) -> Reactor {
-        Reactor {
-            binds_sources: bind,
-            ..self
-        }
+    pub fn for_drop_in(self, is_drop_in: bool) -> Reactor {
+        Reactor { is_drop_in, ..self }
     }
 
     #[inline]
-    pub(crate) fn binds_sources(&self) -> bool {
-        self.binds_sources
+    pub(crate) fn is_drop_in(&self) -> bool {
+        self.is_drop_in
     }
 
     /// Stops the clock.

@@ -1,22 +1,53 @@
-//! The error of an operation whose runtime has shut down.
+//! The error, or the panic, of an operation whose runtime has shut down.
 
 use std::{error, fmt, io};
 
-/// Holds what could not be done, as in "do I/O".
+/// Programs that are written for Tokio search errors and panics for this text, to tell the end of
+/// a runtime from a failure. So it comes first in those of a runtime that the drop-in crate built.
+macro_rules! drop_in_marker {
+    () => {
+        "A Tokio 1.x context was found, but it is being shutdown. The drop-in says: "
+    };
+}
+
+macro_rules! timer_message {
+    () => {
+        "a Tendu timer was polled in a runtime that has shut down; finish the wait before the \
+         runtime is dropped, or poll the timer outside that runtime's context"
+    };
+}
+
 #[derive(Debug)]
-struct ShutDown(&'static str);
+struct ShutDown {
+    /// What could not be done, as in "do I/O".
+    action: &'static str,
+    is_drop_in: bool,
+}
 
 impl fmt::Display for ShutDown {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "cannot {} in a Tendu runtime that has shut down", self.0)
+        if self.is_drop_in {
+            f.write_str(drop_in_marker!())?;
+        }
+        let action = self.action;
+        write!(f, "cannot {action} in a Tendu runtime that has shut down")
     }
 }
 
 impl error::Error for ShutDown {}
 
 /// An error that says that `action` cannot be done, and that [`is_rt_shutdown_err`] recognises.
-pub fn shut_down_error(action: &'static str) -> io::Error {
-    io::Error::other(ShutDown(action))
+pub(crate) fn error(action: &'static str, is_drop_in: bool) -> io::Error {
+    io::Error::other(ShutDown { action, is_drop_in })
+}
+
+/// A timer has no error to return. Both payloads are a `&str`, which is what panic hooks try first.
+#[cold]
+pub(crate) fn panic_in_timer(is_drop_in: bool) -> ! {
+    if is_drop_in {
+        panic!(concat!(drop_in_marker!(), timer_message!()));
+    }
+    panic!(timer_message!());
 }
 
 /// Whether an operation on a socket, file, child or signal failed because its runtime has shut down.

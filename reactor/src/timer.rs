@@ -168,10 +168,7 @@ impl Timer {
                 waker.wake_by_ref();
                 Poll::Pending
             }
-            Err(_) => panic!(
-                "a Tendu timer was polled in a runtime that has shut down; finish the wait before \
-                 the runtime is dropped, or poll the timer outside that runtime's context"
-            ),
+            Err(_) => crate::shut_down::panic_in_timer(crate::location::is_in_drop_in()),
         }
     }
 

@@ -82,7 +82,7 @@ macro_rules! impl_pipe {
                 self.0
                     .0
                     .as_ref()
-                    .expect("the child's stdin has been closed, so it has no descriptor")
+                    .expect("the child stdin has been shut down, so it has no descriptor")
                     .get_ref()
             }
         }

@@ -326,7 +326,7 @@ impl Builder {
             .map_err(|cause| refused(cause, seats))?;
         let reporter = Reporter::new(diagnostics.stalls.clone());
         let started = Reactor::new(seats, clock)
-            .map(|reactor| Arc::new(reactor.bind_sources(self.is_drop_in)))
+            .map(|reactor| Arc::new(reactor.for_drop_in(self.is_drop_in)))
             .and_then(|reactor| {
                 Scheduler::start(Config {
                     flavor,

@@ -63,7 +63,7 @@ impl Builder {
 
     #[track_caller]
     fn ignore(&mut self, setting: &str, is_positive: bool) -> &mut Self {
-        assert!(is_positive, "`{setting}` is 0; it must be at least 1");
+        assert!(is_positive, "{setting} must be non-zero");
         self
     }
 }

@@ -138,7 +138,7 @@ fn a_closed_stdin_ends_the_input_without_being_dropped() {
                 .unwrap_err()
                 .downcast::<String>()
                 .unwrap()
-                .contains("has been closed")
+                .contains("has been shut down")
         );
     });
 }

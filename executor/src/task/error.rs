@@ -88,29 +88,45 @@ impl JoinError {
     }
 }
 
+/// The text of a panic, if its payload is one.
+fn message_of(payload: &std::sync::Mutex<Payload>) -> Option<String> {
+    let payload = payload.lock().unwrap_or_else(|it| it.into_inner());
+    let formatted = payload.downcast_ref::<String>().cloned();
+    formatted.or_else(|| payload.downcast_ref::<&str>().map(|&text| text.into()))
+}
+
 impl fmt::Display for JoinError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "task {} ", self.id)?;
         match self.cause.as_deref() {
             None => f.write_str("was cancelled"),
             Some(Cause::Refused(error)) => write!(f, "was cancelled: {error}"),
-            Some(Cause::Panic(payload)) => {
-                let payload = payload
-                    .lock()
-                    .unwrap_or_else(|poisoned| poisoned.into_inner());
-                let formatted = payload.downcast_ref::<String>().map(String::as_str);
-                match formatted.or_else(|| payload.downcast_ref::<&str>().copied()) {
-                    Some(message) => write!(f, "panicked with message {message:?}"),
-                    None => f.write_str("panicked"),
-                }
-            }
+            Some(Cause::Panic(payload)) => match message_of(payload) {
+                Some(message) => write!(f, "panicked with message {message:?}"),
+                None => f.write_str("panicked"),
+            },
         }
     }
 }
 
+/// This is Tokio's form, since `unwrap` prints it and `#[should_panic]` tests look for it.
 impl fmt::Debug for JoinError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "JoinError({self})")
+        let variant = if self.is_panic() {
+            "Panic"
+        } else {
+            "Cancelled"
+        };
+        write!(f, "JoinError::{variant}(Id({})", self.id)?;
+        match self.cause.as_deref() {
+            None => {}
+            Some(Cause::Refused(error)) => write!(f, ", {:?}", error.to_string())?,
+            Some(Cause::Panic(payload)) => match message_of(payload) {
+                Some(message) => write!(f, ", {message:?}, ...")?,
+                None => f.write_str(", ...")?,
+            },
+        }
+        f.write_str(")")
     }
 }
 

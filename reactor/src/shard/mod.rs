@@ -249,7 +249,7 @@ impl Shard {
 }
 
 pub(crate) fn shut_down() -> io::Error {
-    crate::shut_down::shut_down_error("do I/O")
+    crate::shut_down::error("do I/O", false)
 }
 
 #[cfg(all(test, not(tendu_loom)))]

@@ -19,8 +19,9 @@ use crate::current::Fallback;
 use crate::interest::{Direction, Interest};
 use crate::location::Location;
 use crate::ready::Ready;
+use crate::shard::Shard;
 use crate::shard::readiness::{Readiness, Snapshot, WakerSlot};
-use crate::shard::{Shard, shut_down};
+use crate::shut_down;
 
 /// Readiness that the OS has reported, and the means to [clear](Source::clear) it later.
 #[derive(Clone, Copy, Debug)]
@@ -48,9 +49,7 @@ pub struct Source<T: AsFd> {
     /// `None` until the first wait.
     registration: Mutex<Option<Registration>>,
     fallback: Fallback,
-    /// A shard of the runtime that it was made in, if that runtime [binds] its sources.
-    ///
-    /// [binds]: crate::Reactor::bind_sources
+    /// A shard of the runtime that it was made in, if the drop-in crate built that runtime.
     origin: Option<Arc<Shard>>,
     /// What a wait reports without an event, until a call has disproved it.
     assumed: Ready,
@@ -65,7 +64,7 @@ impl<T: AsFd> Source<T> {
             registration: Mutex::new(None),
             fallback,
             origin: Location::with(|here| {
-                let here = here.filter(|here| here.reactor.binds_sources())?;
+                let here = here.filter(|here| here.reactor.is_drop_in())?;
                 Some(Arc::clone(here.timer_shard()))
             }),
             assumed: Ready::EMPTY,
@@ -291,7 +290,7 @@ impl<T: AsFd> Source<T> {
 
     fn try_arm(&self, wait: Wait<'_>) -> io::Result<()> {
         if self.origin.as_ref().is_some_and(|shard| shard.is_closed()) {
-            return Err(shut_down());
+            return Err(shut_down::error("use a socket or pipe that was made", true));
         }
         let mut registration = self.registration.lock();
         if let Some(registration) = &mut *registration

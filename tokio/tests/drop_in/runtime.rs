@@ -5,6 +5,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::task::Poll;
 use std::time::Duration;
 
+use tokio::net::UdpSocket;
 use tokio::runtime::{Builder, Handle, Runtime, RuntimeMetrics, is_rt_shutdown_err};
 
 use crate::common::{isolated_with, watchdog};
@@ -119,4 +120,28 @@ fn a_socket_ends_with_the_drop_in_runtime_that_made_it() {
             "{outcome:?}"
         );
     });
+}
+
+#[test]
+fn the_texts_that_programs_search_for_are_there() {
+    const SHUT_DOWN: &str = "A Tokio 1.x context was found, but it is being shutdown.";
+    let runtime = Runtime::new().unwrap();
+    let panicked = runtime.block_on(runtime.spawn(async { panic!("oops") }));
+    assert!(format!("{panicked:?}").starts_with("Err(JoinError::Panic("));
+
+    let (handle, task) = (runtime.handle().clone(), runtime.spawn(pending::<()>()));
+    let socket = runtime.block_on(UdpSocket::bind("127.0.0.1:0")).unwrap();
+    drop(runtime);
+    assert!(format!("{:?}", handle.block_on(task)).starts_with("Err(JoinError::Cancelled("));
+    let errors = [
+        handle.block_on(UdpSocket::bind("127.0.0.1:0")).unwrap_err(),
+        tendu::block_on(socket.readable()).unwrap_err(),
+    ];
+    assert!(
+        errors.iter().all(|it| it.to_string().contains(SHUT_DOWN)),
+        "{errors:?}"
+    );
+    let sleep = || handle.block_on(async { tokio::time::sleep(Duration::MAX).await });
+    let payload = std::panic::catch_unwind(sleep).unwrap_err();
+    assert!(payload.downcast_ref::<&str>().unwrap().contains(SHUT_DOWN));
 }
