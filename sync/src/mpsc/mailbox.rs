@@ -16,7 +16,7 @@ use super::{Receiver, Sender};
 
 /// Waiting senders get one in this many of a batch's places, so their queue moves at that share of
 /// the receiver's rate or better.
-const WAITERS_SHARE: usize = 16;
+const WAITERS_SHARE: usize = 64;
 
 /// Receives messages without freeing their places.
 pub struct BatchReceiver<T> {
