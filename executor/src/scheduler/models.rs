@@ -121,8 +121,8 @@ where
 
 #[test]
 fn sleep_against_spawns_from_outside() {
-    for seats in [1, 2] {
-        model(move || {
+    for (seats, preemptions) in [(1, 2), (2, 1)] {
+        model(preemptions, move || {
             let scheduler = start(Flavor::MultiThread(seats), 0);
             loom::explore();
             // The second finds a seat that has been woken once, and is searching or listed.
@@ -136,7 +136,7 @@ fn sleep_against_spawns_from_outside() {
 
 #[test]
 fn hand_over_against_a_push() {
-    model(|| {
+    model(2, || {
         let scheduler = start(Flavor::MultiThread(1), 1);
         let (started, own) = (Arc::new(Event::default()), scheduler.clone());
         let has_started = started.clone();
@@ -161,7 +161,7 @@ fn hand_over_against_a_push() {
 
 #[test]
 fn hand_over_against_a_poll_that_returns_and_a_worker_that_sleeps() {
-    model(|| {
+    model(2, || {
         let scheduler = start(Flavor::MultiThread(1), 1);
         let started = Arc::new(Event::default());
         let has_started = started.clone();
@@ -182,7 +182,7 @@ fn hand_over_against_a_poll_that_returns_and_a_worker_that_sleeps() {
 
 #[test]
 fn block_in_place_against_the_spare_that_comes_for_its_seat() {
-    model(|| {
+    model(2, || {
         let scheduler = start(Flavor::MultiThread(1), 0);
         let own = scheduler.clone();
         let task = spawn(&scheduler, async move {
@@ -197,7 +197,7 @@ fn block_in_place_against_the_spare_that_comes_for_its_seat() {
 
 #[test]
 fn lane_is_entered_from_a_seat_and_left_for_one() {
-    model(|| {
+    model(2, || {
         let scheduler = start(Flavor::MultiThread(1), 1);
         let own = scheduler.clone();
         let parent = spawn(&scheduler, async move {
@@ -233,7 +233,7 @@ impl Drop for CountsDrop {
 #[test]
 fn shutdown_against_a_spawn_and_its_first_poll() {
     for flavor in [Flavor::MultiThread(1), Flavor::CurrentThread] {
-        model(move || {
+        model(1, move || {
             let (scheduler, drops) = (start(flavor, 0), Arc::new(AtomicUsize::new(0)));
             let (own, guard) = (scheduler.clone(), CountsDrop(drops.clone()));
             loom::explore();
@@ -252,7 +252,7 @@ fn shutdown_against_a_spawn_and_its_first_poll() {
 
 #[test]
 fn shutdown_against_a_wake() {
-    model(|| {
+    model(1, || {
         let scheduler = start(Flavor::MultiThread(1), 0);
         let (wakers, polled) = (Arc::new(Mutex::new(None)), Arc::new(Event::default()));
         let (waker, was_polled) = (wakers.clone(), polled.clone());
@@ -276,7 +276,7 @@ fn shutdown_against_a_wake() {
 
 #[test]
 fn block_on_against_a_wake_from_another_thread() {
-    model(|| {
+    model(2, || {
         let scheduler = start(Flavor::CurrentThread, 0);
         let (job, result) = task::job(|| {}, Location::caller());
         loom::explore();
@@ -289,7 +289,7 @@ fn block_on_against_a_wake_from_another_thread() {
 
 #[test]
 fn alarm_forgets_a_thread_against_its_waking() {
-    model(|| {
+    model(2, || {
         let alarm = Arc::new(crate::shared::Alarm::new());
         let thread = Arc::<crate::shared::WorkerState>::default();
         alarm.watch(&thread, 0);

@@ -92,7 +92,7 @@ impl Jobs {
 #[test]
 fn a_job_against_a_thread_that_sleeps_or_leaves() {
     for keep_alive in [Duration::MAX, Duration::ZERO] {
-        model(move || {
+        model(3, move || {
             let jobs = Jobs::new(1, keep_alive);
             for _ in 0..2 {
                 jobs.submit(|| {}).recv().unwrap();
@@ -104,7 +104,7 @@ fn a_job_against_a_thread_that_sleeps_or_leaves() {
 
 #[test]
 fn a_job_never_waits_behind_one_that_waits_for_it() {
-    model(|| {
+    model(3, || {
         let (jobs, (sender, receiver)) = (Jobs::new(2, Duration::MAX), mpsc::channel());
         let first = jobs.submit(move || receiver.recv().unwrap());
         let second = jobs.submit(move || sender.send(()).unwrap());

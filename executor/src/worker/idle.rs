@@ -100,7 +100,7 @@ impl<'a> Worker<'a> {
         main.is_some_and(Parker::is_notified)
             || self.take_injected()
             || self.steal(seat)
-            || self.shared.is_closed()
+            || !seat.is_held_by(self.state.key())
             || self.shared.staffing.rotations.load(Relaxed) > 0
     }
 
