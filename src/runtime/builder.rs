@@ -135,8 +135,8 @@ impl Builder {
         self
     }
 
-    /// Sets how many threads that tasks hold may be replaced by spares at once. The default is 256,
-    /// and 0 turns hand-over off. `block_in_place` is exempt.
+    /// Sets how many threads tasks may hold at once, beyond the workers. The default is 256, and 0
+    /// turns hand-over and the slow lane off. `block_in_place` is exempt.
     pub fn max_spare_threads(&mut self, val: usize) -> &mut Self {
         self.max_spare_threads = val;
         self
