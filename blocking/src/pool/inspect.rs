@@ -20,14 +20,14 @@ static POOLS: StdMutex<Vec<Weak<dyn Inspected>>> = StdMutex::new(Vec::new());
 
 pub(super) fn register(pool: Weak<dyn Inspected>) {
     let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    // Only when the list would have to grow, so that building many pools takes linear time.
-    if pools.len() == pools.capacity() {
-        pools.retain(|pool| pool.strong_count() > 0);
-        let live = pools.len();
-        pools.shrink_to_fit();
-        pools.reserve(live);
-    }
     pools.push(pool);
+}
+
+/// A weak reference keeps its pool's allocation, so each pool calls this when it is dropped.
+pub(super) fn forget_dropped() {
+    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+    pools.retain(|pool| pool.strong_count() > 0);
+    pools.shrink_to_fit();
 }
 
 /// The name and the counters of every named pool in the process.

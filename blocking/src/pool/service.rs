@@ -204,6 +204,12 @@ impl<R: 'static> PoolService<R> {
     }
 }
 
+impl<R> Drop for PoolService<R> {
+    fn drop(&mut self) {
+        super::inspect::forget_dropped();
+    }
+}
+
 impl<R> Inspected for PoolService<R> {
     fn name(&self) -> Arc<str> {
         self.name.clone()
