@@ -128,7 +128,7 @@ fn add_uncontended(group: &mut Group<'_>) {
                     let ($state, mut laps) = ($make, Laps::of(1000));
                     while laps.again() {
                         for _ in 0..1000 {
-                            black_box($operation);
+                            let _ = black_box($operation);
                         }
                     }
                     laps.sample()
