@@ -1,10 +1,8 @@
-//! A program that finds its own blocking call.
-//!
-//! One of its tasks calls a library that blocks. The runtime reports that while the call is still
-//! running, and the other tasks carry on. Then the same work is done as the report advises.
+//! The whole way from a hidden blocking call to a test that keeps it out.
 //!
 //! ```sh
-//! cargo run --example find_blocking
+//! cargo run --example find_blocking     # notice it, find it and mend it
+//! cargo test --example find_blocking    # keep it mended
 //! ```
 
 use std::error::Error;
@@ -13,8 +11,7 @@ use std::thread;
 use std::time::Duration;
 
 use tendu::runtime::Builder;
-use tendu::task::{self, JoinError, JoinHandle, spawn_blocking};
-use tendu::time::{Instant, sleep};
+use tendu::task::{self, spawn_blocking};
 
 /// Stands in for a database driver, or any other call that looks harmless.
 fn exchange_rate() -> f64 {
@@ -22,42 +19,60 @@ fn exchange_rate() -> f64 {
     1.08
 }
 
-/// Ticks until `work` is done, and gives the longest time between two ticks.
-async fn heartbeat<T>(work: JoinHandle<T>) -> Result<Duration, JoinError> {
-    let mut longest = Duration::ZERO;
-    while !work.is_finished() {
-        let start = Instant::now();
-        sleep(Duration::from_millis(1)).await;
-        longest = longest.max(start.elapsed());
-    }
-    work.await.map(|_| longest)
+fn convert(amount: f64) -> f64 {
+    amount * exchange_rate()
+}
+
+async fn invoice() -> f64 {
+    convert(100.0)
+}
+
+async fn mended_invoice() -> f64 {
+    let total = spawn_blocking(|| convert(100.0)).await;
+    total.expect("the conversion does not panic")
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
+    // Without this hook, the report goes to stderr.
     let (reporter, reports) = mpsc::channel();
-    // One worker, so that the blocking call holds all of them.
     let runtime = Builder::new_multi_thread()
-        .worker_threads(1)
         .on_stall(move |stall| _ = reporter.send(stall.clone()))
         .build()?;
-    let (handle, named) = (runtime.handle(), |name| task::Builder::new().name(name));
+    let (handle, named) = (runtime.handle(), || task::Builder::new().name("invoice"));
 
-    let invoice = named("invoice").spawn_on(async { 100.0 * exchange_rate() }, handle);
-    let ticks = named("heartbeat").spawn_on(heartbeat(invoice), handle);
-    println!("The report:\n{}\n", reports.recv()?);
-    println!(
-        "The dump, while that call is still running:\n{}\n",
-        handle.dump()
-    );
-    println!(
-        "The heartbeat's longest gap: {:.1?}\n",
-        runtime.block_on(ticks)??
-    );
+    let blocking = named().spawn_on(invoice(), handle);
+    let report = reports.recv()?;
+    println!("1. Notice. The runtime reports the poll while it still runs:\n{report:#}\n");
+
+    match report.call_site() {
+        Some(call) => println!("2. Find. The innermost line of this program is {call}\n"),
+        None => println!("2. Find. The task was spawned at {}\n", report.location()),
+    }
+    runtime.block_on(blocking)?;
 
     let before = runtime.metrics().stall_count();
-    let fixed = async { spawn_blocking(exchange_rate).await.map(|rate| 100.0 * rate) };
-    runtime.block_on(named("invoice").spawn_on(fixed, handle))??;
+    let mended = named().spawn_on(mended_invoice(), handle);
+    thread::sleep(Duration::from_millis(100));
+    let trace = runtime.block_on(handle.trace());
+    println!("3. Mend. With `spawn_blocking` the task waits, and holds no thread:\n{trace}\n");
+    runtime.block_on(mended)?;
     let after = runtime.metrics().stall_count() - before;
-    println!("Stalls: {before} with the bare call, {after} with it in `spawn_blocking`");
+    println!("Stalls: {before} with the bare call, and {after} after the change.\n");
+
+    println!(
+        "4. Keep it mended, with the tests at the end of {}.",
+        file!()
+    );
     Ok(())
+}
+
+#[tendu::test(fail_on_stall = true)]
+async fn the_mended_invoice_does_not_block() {
+    assert_eq!(mended_invoice().await.round(), 108.0);
+}
+
+#[tendu::test(fail_on_stall = true)]
+#[should_panic = "has been blocked for"]
+async fn the_same_test_catches_the_bare_call() {
+    assert_eq!(invoice().await.round(), 108.0);
 }

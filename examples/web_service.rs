@@ -17,7 +17,7 @@
 //! | `TIMEOUT_MS` | `5000` | A request that takes longer gets 504 |
 
 use std::env::{self, VarError};
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::str::FromStr;
@@ -84,7 +84,7 @@ async fn run() -> Result<(), AnyError> {
         .route("/notes", post(add_note))
         .route("/notes/{id}", get(read_note))
         .route("/metrics", get(metrics))
-        .route("/tasks", get(async || Handle::current().dump().to_string()))
+        .route("/tasks", get(tasks))
         .layer(middleware::from_fn_with_state(timeout, limit_time))
         .with_state(db.clone());
 
@@ -184,28 +184,12 @@ impl IntoResponse for Failure {
 }
 
 /// The runtime's and the pool's counters, in Prometheus's text format.
-async fn metrics(State(db): State<Database>) -> impl IntoResponse {
-    let (runtime, db) = (Handle::current().metrics(), db.metrics());
-    let (busy, waited) = (runtime.total_busy_duration(), db.total_wait_time());
-    #[rustfmt::skip]
-    let figures: [(&str, &dyn Display, &str); _] = [
-        ("tendu_workers", &runtime.num_workers(), "Workers."),
-        ("tendu_alive_tasks", &runtime.num_alive_tasks(), "Tasks that have not ended."),
-        ("tendu_stalled_threads", &runtime.num_stalled_threads(), "Threads that a task holds."),
-        ("tendu_stalls_total", &runtime.stall_count(), "Polls reported as too long."),
-        ("tendu_busy_seconds_total", &busy.as_secs_f64(), "Time spent in polls."),
-        ("db_connections", &db.num_resources(), "Open connections."),
-        ("db_queue_depth", &db.queue_depth(), "Queries that wait for a connection."),
-        ("db_queries_total", &db.jobs_done(), "Queries that ran."),
-        ("db_refusals_total", &db.jobs_refused(), "Queries refused by a full pool."),
-        ("db_wait_seconds_total", &waited.as_secs_f64(), "Time spent in the queue."),
-    ];
-    let mut text = String::new();
-    for (name, value, help) in figures {
-        let counts = name.ends_with("_total");
-        let kind = if counts { "counter" } else { "gauge" };
-        _ = writeln!(text, "# HELP {name} {help}\n# TYPE {name} {kind}");
-        _ = writeln!(text, "{name} {value}");
-    }
+async fn metrics() -> impl IntoResponse {
+    let text = Handle::current().metrics().prometheus().to_string();
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], text)
+}
+
+/// Where each task waits.
+async fn tasks() -> String {
+    Handle::current().trace().await.to_string()
 }

@@ -66,4 +66,6 @@ mod guides {
     struct Sync;
     #[doc = include_str!("../docs/tasks.md")]
     struct Tasks;
+    #[doc = include_str!("../docs/testing-your-service.md")]
+    struct TestingYourService;
 }

@@ -66,7 +66,8 @@ impl Tracer {
 
     /// Notes where the running task `id` is blocked, if it is.
     pub fn read_running(&mut self, id: Id, poll: &HeldPoll) {
-        let stack = StackReader::default().blocked(poll.thread.os_thread(), &|| poll.is_running());
+        let stack =
+            StackReader::default().blocked(poll.thread.os_thread(), true, &|| poll.is_running());
         self.blocked.extend(stack.map(|it| (id, [it].into())));
     }
 

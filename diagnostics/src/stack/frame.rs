@@ -175,7 +175,10 @@ impl Stack {
     /// The frames worth printing: the user's, or without a call site those of dependencies.
     pub(crate) fn callers(&self) -> impl Iterator<Item = &Frame> {
         let frames = &self.frames[self.first_caller()..];
-        let is_shown = |it: &&Frame| it.origin == frames[0].origin || it.origin == Origin::Unknown;
+        let is_shown = |it: &&Frame| {
+            let may_be_users = it.origin == Origin::Unknown && frames[0].file.is_none();
+            it.origin == frames[0].origin || may_be_users
+        };
         frames.iter().filter(is_shown).take(SHOWN)
     }
 

@@ -20,7 +20,11 @@ cfg_select! {
         pub(crate) struct StackReader;
 
         impl StackReader {
-            pub(crate) fn blocked(&mut self, _: OsThread, _: &dyn Fn() -> bool) -> Option<Addresses> {
+            pub(crate) fn is_available() -> bool {
+                false
+            }
+
+            pub(crate) fn blocked(&mut self, _: OsThread, _: bool, _: &dyn Fn() -> bool) -> Option<Addresses> {
                 None
             }
 

@@ -32,10 +32,17 @@ pub(crate) struct StackReader {
 }
 
 impl StackReader {
-    /// The stack of `thread` at a moment when it waits in the kernel and `is_wanted` holds.
+    /// Whether this process may read its threads' stacks.
+    pub(crate) fn is_available() -> bool {
+        open_state(OsThread::current()).is_some() && File::open("/proc/self/mem").is_ok()
+    }
+
+    /// The stack of `thread` at a moment when it waits in the kernel and `is_wanted` holds. Unless
+    /// `in_any_wait`, it has to be in a system call, and not stopped or waiting for a page.
     pub(crate) fn blocked(
         &mut self,
         thread: OsThread,
+        in_any_wait: bool,
         is_wanted: &dyn Fn() -> bool,
     ) -> Option<Addresses> {
         let state = open_state(thread)?;
@@ -45,11 +52,12 @@ impl StackReader {
             if !is_wanted() {
                 break;
             }
-            if let Some(registers) = waiting_at(&state)
+            if let Some((registers, is_call)) = waiting_at(&state)
+ && (is_call || in_any_wait)
                 && let Some(copy) = copy_stack(&memory, thread, registers, size, &mut self.buffer)
                 && cpu_clock(thread)? == clock
                 // On some machines the clock is too coarse to show a short run.
-                && waiting_at(&state) == Some(registers)
+                && waiting_at(&state) == Some((registers, is_call))
                 && is_wanted()
             {
                 return Some(self.unwinder.walk(registers, &copy, &memory));
@@ -83,14 +91,15 @@ fn open_state(thread: OsThread) -> Option<File> {
     File::open(format!("/proc/self/task/{}/syscall", thread.id)).ok()
 }
 
-/// The registers of a thread that waits in the kernel. The line ends with them, or says `running`.
-fn waiting_at(state: &File) -> Option<Registers> {
+/// The registers of a thread that waits in the kernel, and whether that is in a system call. The
+/// line starts with the call's number or with -1, and ends with the registers. Or it says `running`.
+fn waiting_at(state: &File) -> Option<(Registers, bool)> {
     let mut line = [0; 256];
     let length = state.read_at(&mut line, 0).ok()?;
     let mut words = str::from_utf8(&line[..length]).ok()?.split_whitespace();
     let mut last = || usize::from_str_radix(words.next_back()?.strip_prefix("0x")?, 16).ok();
     let (pc, sp) = (last()?, last()?);
-    Some(Registers { pc, sp, fp: None })
+    Some((Registers { pc, sp, fp: None }, line[0] != b'-'))
 }
 
 fn copy_stack<'a>(

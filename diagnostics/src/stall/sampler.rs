@@ -260,7 +260,7 @@ impl Sampler {
                 let stack = match stall.map(|(report, _)| report.kind) {
                     Some(StallKind::Computing) if !self.computing_stacks => None,
                     Some(StallKind::Computing) => reader.running(thread, &is_running),
-                    _ => reader.blocked(thread, &is_running),
+                    _ => reader.blocked(thread, stall.is_some(), &is_running),
                 };
                 match (stall, stack) {
                     (Some((report, _)), stack) => {
@@ -283,7 +283,7 @@ impl Sampler {
                 if threads.iter().all(|&thread| reader.is_running(thread)) {
                     report.kind = StallKind::Computing;
                 }
-                let read = |thread| Some((thread, reader.blocked(thread, &|| true)?));
+                let read = |thread| Some((thread, reader.blocked(thread, true, &|| true)?));
                 let stacks = threads.into_iter().filter_map(read).collect();
                 self.printer.send(printer::Job::Stall(report, stacks));
             }
@@ -304,7 +304,9 @@ impl Sampler {
             // The entry of a sample stays behind if its poll did not hold the thread after all.
             (polls.watched).retain(|(_, it)| !last && (it.stall.is_some() || it.poll.is_running()));
         }
-        let shares = tally.share_out(self.threshold, Instant::now(), last);
+        let mut shares = tally.share_out(self.threshold, Instant::now(), last);
+        // Where stacks can be read, polls that never gave one were most likely waiting for a core.
+        shares.retain(|share| share.stack.is_some() || !StackReader::is_available());
         drop(tally);
         if !shares.is_empty() {
             self.printer.send(printer::Job::Shares(shares));

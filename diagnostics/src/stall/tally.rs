@@ -18,6 +18,10 @@ pub(super) const FORGET_AFTER: Duration = Duration::from_secs(60);
 
 const SAMPLES_PER_CLASS: usize = 32;
 
+/// A class needs this many samples, or samples of half its polls. On a busy machine, one brief wait
+/// for a lock would otherwise be charged with all the time that other polls waited for a core.
+const ENOUGH_SAMPLES: f64 = 3.0;
+
 /// Polls whose stack was never read are reported by their spawn site only if they are this long.
 /// Shorter ones may be waits for the allocator or for the runtime itself.
 const LONG_ENOUGH_UNSAMPLED: Duration = Duration::from_micros(250);
@@ -86,8 +90,10 @@ impl Tally {
             // that time: the process was stopped, or had no core.
             let mean = total.time.div_f64(total.polls.max(1.0));
             total.polls > 0.0
-                && (!samples.is_empty()
-                    || expired && (LONG_ENOUGH_UNSAMPLED..threshold).contains(&mean))
+                && (samples.len() as f64 >= ENOUGH_SAMPLES.min(total.polls / 2.0)
+                    || expired
+                        && samples.is_empty()
+                        && (LONG_ENOUGH_UNSAMPLED..threshold).contains(&mean))
         };
         let ready = self.classes.values().filter(|class| is_ready(class));
         self.has_shared |= ready.map(|(total, _)| total.time).sum::<Duration>() >= threshold;
@@ -154,6 +160,13 @@ mod tests {
         assert!(tally.share_out(THRESHOLD, now, false).is_empty());
         let shares = tally.share_out(THRESHOLD, now, true);
         assert_eq!(polls_at(&shares, None), 200.0);
+    }
+
+    #[test]
+    fn one_sample_does_not_stand_for_many_polls() {
+        let mut tally = Tally::default();
+        add(&mut tally, 100, 20_000, &[1]);
+        assert!(tally.share_out(THRESHOLD, Instant::now(), true).is_empty());
     }
 
     #[test]

@@ -56,3 +56,34 @@ fn messages_appear_while_another_thread_holds_the_lock_of_stderr() {
         assert!(messages(&text).concat().contains(words), "{text}");
     }
 }
+
+#[test]
+#[cfg(feature = "tracing")]
+fn with_a_subscriber_each_message_is_one_event_and_not_on_stderr() {
+    let name = "output::with_a_subscriber_each_message_is_one_event_and_not_on_stderr";
+    let output = isolated(name, || {
+        tracing_subscriber::fmt().without_time().init();
+        say_much_and_shut_down();
+    });
+    let Some(output) = output else { return };
+    assert_eq!(stderr(&output), "");
+    let log = String::from_utf8_lossy(&output.stdout);
+    let events = |words| Vec::from_iter(log.lines().filter(|line| line.contains(words)));
+    let [stall] = events("has been blocked for")[..] else {
+        panic!("{log}")
+    };
+    for field in [
+        "WARN tendu::stall",
+        " kind=Blocked",
+        " count=1",
+        " thread_id=",
+    ] {
+        assert!(stall.contains(field), "{log}");
+    }
+    assert_eq!(stall.contains(" call_line="), crate::READS_STACKS, "{log}");
+    assert_eq!(events("ended after").len(), 1, "{log}");
+    assert!(
+        events("shutdown has waited")[0].contains("WARN tendu::runtime"),
+        "{log}"
+    );
+}

@@ -97,7 +97,7 @@ fn it_stores_notes_and_shows_its_state() {
             assert_eq!(response.status(), status);
         }
         let metrics = client.get("/metrics").await;
-        let queries = "# TYPE db_queries_total counter\ndb_queries_total 4\n";
+        let queries = "\ntendu_pool_jobs_done_total{pool=\"db\"} 4\n";
         assert!(metrics.contains(queries), "{metrics}");
         let tasks = client.get("/tasks").await;
         assert!(tasks.contains("http connection"), "{tasks}");
@@ -120,7 +120,8 @@ fn a_full_pool_gives_503_and_ctrl_c_finishes_what_was_accepted() {
         let refused = responses.next().await.unwrap().unwrap();
         assert_eq!(refused.status(), StatusCode::SERVICE_UNAVAILABLE);
         let metrics = client.get("/metrics").await;
-        assert!(metrics.contains("\ndb_refusals_total 1\n"), "{metrics}");
+        let refusals = "\ntendu_pool_jobs_refused_total{pool=\"db\"} 1\n";
+        assert!(metrics.contains(refusals), "{metrics}");
 
         service.begin_to_stop(Signal::INT).await;
         drop(lock);
@@ -140,7 +141,8 @@ fn a_query_that_hangs_times_out_and_does_not_keep_the_process() {
         loop {
             let response = client.send(request("POST", "/notes", "note")).await;
             assert_eq!(response.unwrap().status(), StatusCode::GATEWAY_TIMEOUT);
-            if !client.get("/metrics").await.contains("db_connections 1\n") {
+            let one_connection = "\ntendu_pool_resources{pool=\"db\"} 1\n";
+            if !client.get("/metrics").await.contains(one_connection) {
                 break;
             }
         }

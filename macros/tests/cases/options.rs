@@ -1,6 +1,15 @@
 extern crate self as tendu;
 mod runtime;
 
+#[tendu_macros::main(seeds = 2)] //~ `seeds` is an option of `test` only
+async fn seeds_in_main() {}
+
+#[tendu_macros::test(seeds = 0)] //~ `seeds` must be at least 1
+async fn no_seeds() {}
+
+#[tendu_macros::test(seeds = 2, flavor = "multi_thread")] //~ `seeds` needs `flavor = "current_thread"`
+async fn seeds_on_workers() {}
+
 #[tendu_macros::main(threads = 2)] //~ unknown option `threads`; the options are `flavor`,
 async fn unknown() {}
 

@@ -7,6 +7,7 @@ mod grpc;
 mod http;
 mod patch;
 mod postgresql;
+mod reports;
 mod support;
 mod utilities;
 mod websockets;
