@@ -107,7 +107,7 @@ impl Reporter {
             foreign_advice: None,
         };
         self.report(report, |report| {
-            self.sampler.watch(stall.poll, Some(report))
+            self.sampler.watch_stall(stall.poll, report)
         });
     }
 
@@ -143,7 +143,7 @@ impl Reporter {
         if self.sampler.claim_sample()
             && let Some(poll) = poll()
         {
-            self.sampler.watch(poll, None);
+            self.sampler.sample(poll);
         }
     }
 

@@ -28,6 +28,9 @@ const START_AT_ONE_IN: u32 = 4 * SHARDS as u32;
 const PAUSE_STEP: Duration = Duration::from_micros(250);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
+/// How many polls in a row are tried for one sample, if they end too soon.
+const POLLS_PER_SAMPLE: usize = 3;
+
 /// How often the shards are added up while polls keep blocking.
 const COLLECT_EVERY: Duration = Duration::from_millis(100);
 
@@ -75,9 +78,17 @@ struct Watched {
     stack: OnceLock<Addresses>,
 }
 
+impl Watched {
+    fn new(poll: HeldPoll, stall: Option<(StallReport, Instant)>) -> Arc<Self> {
+        let stack = OnceLock::new();
+        Arc::new(Self { poll, stall, stack })
+    }
+}
+
 enum Job {
-    Read(Arc<Watched>),
-    Ended(Arc<Watched>, Duration),
+    Stall(Arc<Watched>),
+    Sample(HeldPoll),
+    Ended(Arc<Watched>, SpawnSite, Duration),
     Foreign(StallReport, Vec<OsThread>),
     /// Only starts the thread, which then collects the shards.
     Start,
@@ -143,16 +154,20 @@ impl Sampler {
         claimed
     }
 
-    /// Has the stack of `poll` read.
-    pub(super) fn watch(self: &Arc<Self>, poll: HeldPoll, stall: Option<StallReport>) {
-        let thread = poll.thread.os_thread();
-        let watched = Arc::new(Watched {
-            poll,
-            stall: stall.map(|report| (report, Instant::now())),
-            stack: OnceLock::new(),
-        });
+    /// Has the stack of a stalled poll read, and its end reported.
+    pub(super) fn watch_stall(self: &Arc<Self>, poll: HeldPoll, report: StallReport) {
+        let watched = Watched::new(poll, Some((report, Instant::now())));
         // Queued before the poll can be found to end, so that the two jobs are in order.
-        self.send(Job::Read(watched.clone()));
+        self.send(Job::Stall(watched.clone()));
+        self.await_end(watched);
+    }
+
+    pub(super) fn sample(self: &Arc<Self>, poll: HeldPoll) {
+        self.send(Job::Sample(poll));
+    }
+
+    fn await_end(&self, watched: Arc<Watched>) {
+        let thread = watched.poll.thread.os_thread();
         let mut polls = lock(self.shard(thread));
         // A thread has one entry. A stall replaces a sample of the same poll, but not the reverse.
         let earlier = polls.watched.iter().position(|(it, _)| *it == thread);
@@ -197,7 +212,7 @@ impl Sampler {
             let _ = self.sample_at.compare_exchange(NEVER, 0, Relaxed, Relaxed);
         }
         let job = match watched {
-            Some(watched) => Job::Ended(watched, length.max(seen.unwrap_or_default())),
+            Some(watched) => Job::Ended(watched, location, length.max(seen.unwrap_or_default())),
             None if starts_sampling => Job::Start,
             None => return,
         };
@@ -219,9 +234,10 @@ impl Sampler {
         // The OS has no thread to give. Without a stack, a report is quick enough for the monitor.
         for job in self.jobs.take_stranded() {
             let report = match job {
-                Job::Read(watched) => watched.stall.as_ref().map(|(report, _)| report.clone()),
+                Job::Stall(watched) => watched.stall.as_ref().map(|(report, _)| report.clone()),
                 Job::Foreign(report, _) => Some(report),
-                Job::Ended(..) | Job::Start => {
+                Job::Sample(_) | Job::Start => None,
+                Job::Ended(..) => {
                     self.handle(job, &mut StackReader::default());
                     None
                 }
@@ -254,28 +270,49 @@ impl Sampler {
 
     fn handle(&self, job: Job, reader: &mut StackReader) {
         match job {
-            Job::Read(watched) => {
-                let (poll, stall) = (&watched.poll, watched.stall.as_ref());
-                let (thread, is_running) = (poll.thread.os_thread(), || poll.is_running());
-                let stack = match stall.map(|(report, _)| report.kind) {
-                    Some(StallKind::Computing) if !self.computing_stacks => None,
-                    Some(StallKind::Computing) => reader.running(thread, &is_running),
-                    _ => reader.blocked(thread, stall.is_some(), &is_running),
+            Job::Stall(watched) => {
+                let (thread, is_running) = (watched.poll.thread.os_thread(), || {
+                    watched.poll.is_running()
+                });
+                let Some((report, _)) = &watched.stall else {
+                    return;
                 };
-                match (stall, stack) {
-                    (Some((report, _)), stack) => {
-                        let stacks = stack.map(|stack| (thread, stack)).into_iter().collect();
-                        (self.printer).send(printer::Job::Stall(report.clone(), stacks));
+                let stack = match report.kind {
+                    StallKind::Blocked => reader.blocked(thread, true, &is_running),
+                    StallKind::Computing if self.computing_stacks => {
+                        reader.running(thread, &is_running)
                     }
-                    (None, Some(stack)) => drop(watched.stack.set(stack)),
-                    (None, None) => {}
+                    StallKind::Computing => None,
+                };
+                let stacks = Vec::from_iter(stack.map(|stack| (thread, stack)));
+                self.printer
+                    .send(printer::Job::Stall(report.clone(), stacks));
+            }
+            // The poll that was offered may be a quick one that always comes just before the one
+            // that blocks. So the sample is of whichever poll the thread is in by now.
+            Job::Sample(offered) => {
+                for _ in 0..POLLS_PER_SAMPLE {
+                    let number = offered.thread.poll_number();
+                    let watched = Watched::new(
+                        HeldPoll {
+                            number,
+                            ..offered.clone()
+                        },
+                        None,
+                    );
+                    self.await_end(watched.clone());
+                    let is_running = || watched.poll.is_running();
+                    let stack = reader.blocked(offered.thread.os_thread(), false, &is_running);
+                    if stack.map(|stack| watched.stack.set(stack)).is_some() || is_running() {
+                        break;
+                    }
                 }
             }
-            Job::Ended(watched, length) => {
+            Job::Ended(watched, location, length) => {
                 if let Some((report, _)) = &watched.stall {
                     self.printer.send(printer::Job::Ended(report.id, length));
                 } else if let Some(stack) = watched.stack.get() {
-                    let class = Class::of(watched.poll.location, length);
+                    let class = Class::of(location, length);
                     lock(&self.tally).add_sample(class, stack.clone());
                 }
             }

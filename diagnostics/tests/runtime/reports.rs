@@ -167,3 +167,29 @@ fn a_bad_variable_is_an_error_that_names_it() {
         assert!(stderr(&output).starts_with(&expected), "{output:?}");
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_sandbox_that_kills_for_debugging_calls_still_gets_the_line() {
+    let name = "reports::a_sandbox_that_kills_for_debugging_calls_still_gets_the_line";
+    let output = isolated(name, || {
+        let calls = [
+            libc::SYS_process_vm_readv,
+            libc::SYS_ptrace,
+            libc::SYS_tgkill,
+        ];
+        calls.into_iter().for_each(crate::common::kill_on);
+        let (runtime, gate) = (runtime(1), Arc::new(RwLock::new(())));
+        let (_closed, inside) = (gate.write().unwrap(), gate.clone());
+        runtime.spawn(async move { load_user(&inside) });
+        eventually("a stall", || runtime.metrics().stall_count() == 1);
+        // This answers only after it has read the same stack, and has waited for the symbols.
+        runtime.block_on(runtime.handle().trace());
+    });
+    let Some(output) = output else { return };
+    assert_eq!(
+        stderr(&output).contains(&marked("query")),
+        READS_STACKS,
+        "{output:?}"
+    );
+}
