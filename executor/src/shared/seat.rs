@@ -6,7 +6,8 @@
 //! refused, and the caller takes the task to the injector.
 //!
 //! A holder that finds the queue empty is *resting* until it next gets something to run. A resting
-//! holder runs no user code and cannot lose the seat, so only one thread ever sleeps in its driver.
+//! holder cannot lose the seat, so only one thread ever sleeps in its driver. The only user code that
+//! it runs is the park hooks, which therefore must not block.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
