@@ -210,6 +210,7 @@ impl Shared {
     }
 
     /// Queues a task for any seat, or for the slow lane if it belongs there.
+    #[inline(never)]
     pub(crate) fn inject(&self, task: Runnable) {
         if self.is_closed() && self.current_thread.is_none() {
             return self.divert(Class::Cleanup, task);

@@ -122,7 +122,9 @@ pub(crate) fn room_for_a_thread() -> io::Result<()> {
         let limit = address_space_limit()?;
         let sizes = fs::read_to_string("/proc/self/statm").ok()?;
         let pages: u64 = sizes.split(' ').next()?.parse().ok()?;
-        let free = limit.saturating_sub(pages * rustix::param::page_size() as u64);
+        // SAFETY: the call takes and returns plain numbers.
+        let free =
+            limit.saturating_sub(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64);
         Some(free < (limit / 2).min(512 << 20))
     };
     match is_short() {

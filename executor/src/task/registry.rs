@@ -42,6 +42,7 @@ impl Registry {
     }
 
     /// Enters the task that is being polled with `waker`.
+    #[inline(never)]
     pub(crate) fn insert(&self, seat: usize, waker: &PolledWaker<'_>) {
         let (task, index) = (TaskRef::of_polled(waker), seat % self.shards.len());
         let mut shard = self.shards[index].lock();
