@@ -2,7 +2,9 @@
 
 use std::fmt;
 use std::future::poll_fn;
+use std::task::ready;
 
+use tendu_executor::coop::{has_budget_remaining, poll_proceed};
 use tendu_sync::mpsc::mailbox::Sending;
 use tendu_sync::{mpsc, oneshot};
 
@@ -42,6 +44,10 @@ impl<M> Address<M> {
         poll_fn(
             #[inline(always)]
             move |cx| {
+                // Other senders yield by waiting at a full mailbox, which the actor never does.
+                if !has_budget_remaining() && caller_is_actor(&self.0) {
+                    drop(ready!(poll_proceed(cx)));
+                }
                 let sent = sending.poll(cx, |envelope| {
                     envelope.has_place = !caller_is_actor(&self.0);
                     !envelope.has_place

@@ -10,7 +10,7 @@ use tendu::sync::*;
 use tendu::task::coop::{consume_budget, has_budget_remaining};
 use tendu::time::Instant;
 
-use crate::common;
+use crate::{Wait, common};
 
 fn on_one_thread(test: impl AsyncFnOnce() + Send + 'static) {
     common::watchdog(|| {
@@ -107,6 +107,9 @@ fn a_caller_with_no_budget_left_keeps_its_place_in_the_queue() {
         let held = mutex.lock().await;
         (0..2).for_each(|_| sender.try_send(()).unwrap());
         spend_the_budget().await;
+        let mut patient = Wait::new(mutex.lock());
+        assert!(patient.poll(false).is_none() && !patient.task.is_woken());
+        drop(patient);
         let mut waits =
             pin!(async { tendu::join!(mutex.lock(), sender.send(()), sender.reserve()) });
         assert!(::futures::poll!(&mut waits).is_pending());
@@ -124,6 +127,7 @@ fn a_send_times_out_on_the_runtimes_clock_and_only_when_the_channel_is_full() {
         let ((sender, mut receiver), start) = (mpsc::channel(1), Instant::now());
         spend_the_budget().await;
         assert_eq!(sender.send_timeout(1, Duration::ZERO).await, Ok(()));
+        spend_the_budget().await;
         let hour = Duration::from_secs(3600);
         assert_eq!(
             sender.send_timeout(2, hour).await,

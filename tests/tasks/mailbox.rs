@@ -197,6 +197,24 @@ fn a_loop_of_sends_yields_though_the_mailbox_never_fills() {
 }
 
 #[test]
+fn a_loop_of_sends_to_the_actors_own_full_mailbox_yields() {
+    on_one_thread(|| async {
+        let (address, task) = recorder(1);
+        let me = address.clone();
+        let job = async move {
+            let neighbour = tendu::spawn(async {});
+            for _ in 0..10_000 {
+                me.send(Record(0)).await.unwrap();
+            }
+            assert!(neighbour.is_finished());
+        };
+        address.try_send(Run(job.boxed())).unwrap();
+        drop(address);
+        assert_eq!(task.await.unwrap().0.len(), 10_000);
+    });
+}
+
+#[test]
 fn each_senders_messages_arrive_once_and_in_order_despite_cancellations() {
     const SENDERS: u64 = 12;
     const EACH: u64 = 1500;

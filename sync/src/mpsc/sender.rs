@@ -68,9 +68,9 @@ impl<T> Sender<T> {
         let (mut sending, mut sleep) = (Sending::new(self, value), None);
         poll_fn(|cx| {
             // A send that only has to yield has not yet had its chance.
-            let had_chance = has_budget_remaining();
+            let had_budget = has_budget_remaining();
             match sending.poll(cx, |_| false) {
-                Poll::Pending if had_chance => {
+                Poll::Pending if had_budget || sending.has_queued() => {
                     Pin::new(sleep.get_or_insert_with(|| timer::sleep(timeout)))
                         .poll(cx)
                         .map(|()| Err(SendTimeoutError::Timeout(sending.take_message())))

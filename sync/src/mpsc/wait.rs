@@ -107,6 +107,10 @@ impl<'a, T> Sending<'a, T> {
         Self { reserve, message }
     }
 
+    pub(super) fn has_queued(&self) -> bool {
+        self.reserve.acquire.has_queued()
+    }
+
     #[inline(always)]
     pub(super) fn take_message(&mut self) -> T {
         let message = self.message.take();

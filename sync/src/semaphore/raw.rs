@@ -13,10 +13,10 @@
 //! and so finds the waiter. A miss here would hang the waiter.
 
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 
 use smallvec::SmallVec;
-use tendu_executor::coop::poll_proceed;
+use tendu_executor::coop::{has_budget_remaining, poll_proceed};
 use tendu_executor::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use tendu_executor::{contain, wake_all};
 
@@ -294,7 +294,7 @@ impl Future for Acquire<'_> {
 }
 
 /// Polls `wait` within the task's budget. If that is spent, a wait that `must_queue` is polled all
-/// the same, so that yielding does not cost it its place.
+/// the same. It keeps its place that way, and its task yields by waiting.
 #[inline(always)]
 pub(crate) fn poll_budgeted_in_order<W, T>(
     wait: &mut W,
@@ -302,12 +302,12 @@ pub(crate) fn poll_budgeted_in_order<W, T>(
     must_queue: impl FnOnce(&W) -> bool,
     poll: impl FnOnce(&mut W, &Waker) -> Poll<T>,
 ) -> Poll<T> {
-    let budget = poll_proceed(cx);
-    if budget.is_pending() && !must_queue(wait) {
-        return Poll::Pending;
-    }
+    let budget = match !has_budget_remaining() && must_queue(wait) {
+        true => None,
+        false => Some(ready!(poll_proceed(cx))),
+    };
     let outcome = poll(wait, cx.waker());
-    if let (Poll::Ready(budget), Poll::Ready(_)) = (budget, &outcome) {
+    if let (Some(budget), Poll::Ready(_)) = (budget, &outcome) {
         budget.made_progress();
     }
     outcome
