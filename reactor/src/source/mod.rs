@@ -65,7 +65,7 @@ impl<T: AsFd> Source<T> {
             fallback,
             origin: Location::with(|here| {
                 let here = here.filter(|here| here.reactor.is_drop_in())?;
-                Some(Arc::clone(here.timer_shard()))
+                Some(Arc::clone(&here.reactor.shards()[here.io_index()]))
             }),
             assumed: Ready::EMPTY,
         }
@@ -293,6 +293,19 @@ impl<T: AsFd> Source<T> {
             return Err(shut_down::error("use a socket or pipe that was made", true));
         }
         let mut registration = self.registration.lock();
+        // Outside any runtime its origin serves it, so that the origin's end wakes the waiter.
+        if let Some(origin) = &self.origin
+            && Location::with(|here| here.is_none())
+        {
+            if (registration.as_ref()).map_or(Ok(false), |it| it.arm(wait))? {
+                return Ok(());
+            }
+            if origin.open_poller().is_ok() {
+                let new = Registration::on(wait, std::slice::from_ref(origin), 0)?;
+                let _ = registration.replace(new).map(|old| old.remove(wait.fd));
+                return Ok(());
+            }
+        }
         if let Some(registration) = &mut *registration
             && Location::with(|here| registration.renew(wait, here))?
         {

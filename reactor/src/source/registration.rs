@@ -107,7 +107,7 @@ impl Registration {
     }
 
     /// Has the shard report the interest too. Returns false if it has closed.
-    fn arm(&self, wait: Wait<'_>) -> io::Result<bool> {
+    pub(super) fn arm(&self, wait: Wait<'_>) -> io::Result<bool> {
         // Read first: a shard is marked closed before it disarms its descriptors.
         let armed = wait.readiness.snapshot().is_armed_for(wait.interest);
         if self.shard.is_closed() {

@@ -9,7 +9,7 @@ use tokio::net::UdpSocket;
 use tokio::runtime::{Builder, Handle, Runtime, RuntimeMetrics, is_rt_shutdown_err};
 
 use crate::common::{isolated_with, watchdog};
-use crate::support::once;
+use crate::support::{Wakes, once};
 
 #[test]
 fn metrics_are_live_and_tendus_stay_a_snapshot() {
@@ -144,4 +144,15 @@ fn the_texts_that_programs_search_for_are_there() {
     let sleep = || handle.block_on(async { tokio::time::sleep(Duration::MAX).await });
     let payload = std::panic::catch_unwind(sleep).unwrap_err();
     assert!(payload.downcast_ref::<&str>().unwrap().contains(SHUT_DOWN));
+}
+
+#[test]
+fn the_end_of_its_runtime_wakes_a_wait_on_another_executor() {
+    let runtime = Builder::new_current_thread().build().unwrap();
+    let socket = runtime.block_on(UdpSocket::bind("127.0.0.1:0")).unwrap();
+    let (wakes, mut readable) = (Wakes::new(), std::pin::pin!(socket.readable()));
+    assert!(wakes.poll(&mut readable).is_pending());
+    drop(runtime);
+    assert_eq!(wakes.take(), 1);
+    assert!(matches!(wakes.poll(readable), Poll::Ready(Err(error)) if is_rt_shutdown_err(&error)));
 }
