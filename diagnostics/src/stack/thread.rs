@@ -6,6 +6,7 @@ pub struct OsThread {
     pub(crate) id: u64,
     /// The thread's `pthread_t`. On Linux, that is an address just above the stack of every thread
     /// but the first.
+    #[allow(dead_code, reason = "only some systems read stacks")]
     pub(super) descriptor: usize,
 }
 

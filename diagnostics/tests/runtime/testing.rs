@@ -177,3 +177,20 @@ async fn a_seeded_test_has_timers_and_blocking_jobs() {
     assert_eq!(spawn_blocking(|| 7).await.unwrap(), 7);
     sleeper.await.unwrap();
 }
+
+#[test]
+fn the_variable_fails_every_test_that_blocks_but_those_that_opt_out() {
+    #[tendu::test]
+    async fn unchanged() {
+        block(1000);
+    }
+    #[tendu::test(fail_on_stall = false)]
+    async fn exempt() {
+        tendu::spawn(async { block(300) }).await.unwrap();
+    }
+    let name = "testing::the_variable_fails_every_test_that_blocks_but_those_that_opt_out";
+    isolated_with(name, &[("TENDU_ON_STALL", "fail")], || {
+        assert!(catch_unwind(unchanged).is_err());
+        exempt();
+    });
+}

@@ -175,6 +175,10 @@ fn a_test_that_hangs_prints_the_trace_and_goes_on_waiting() {
             let says_it_all = text.contains("nothing to run") && text.contains(&marked("body"));
             sender.send(says_it_all.into())
         });
+        // A timer that was cancelled cannot end the wait.
+        tendu::time::timeout(HOUR, sleep(Duration::from_millis(5)))
+            .await
+            .unwrap();
         let task = tendu::spawn(listen(receiver));
         let says_it_all = task.await; // @body
         assert_eq!(says_it_all.unwrap(), 1);
