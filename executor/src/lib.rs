@@ -51,7 +51,7 @@ mod scheduler;
 mod shared;
 mod shutdown;
 mod spin;
-mod spin_lock;
+pub mod spin_lock;
 pub mod sync;
 mod sys;
 mod task;

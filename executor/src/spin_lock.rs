@@ -1,112 +1,144 @@
-//! The lock of a seat's queue.
+//! A lock for state that is held for a few nanoseconds.
 //!
-//! A worker takes it for every push and every pop, and others seldom do. Unlocking is a plain
-//! store, so it costs half of what a `Mutex` does. The price is that a waiter cannot be woken: it
-//! spins, then yields, then naps. So it is held only to move tasks, and never across user code.
+//! Unlocking is a plain store, so a critical section costs one atomic read-modify-write where
+//! `std`'s mutex costs two. Those operations are most of the time that a channel or a run queue takes. The price is
+//! that nobody wakes a thread that waits for the lock. It spins, then gives up its core, and at last
+//! sleeps in short steps, so a holder that was preempted gets to run whatever its priority.
+//!
+//! Loom cannot explore two threads that spin at once. It checks this lock alone, and checks its
+//! users with its own mutex in the place of this one.
 
-#[cfg(tendu_loom)]
-pub(crate) use model::SpinLock;
+use std::cell::UnsafeCell;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::time::Duration;
+use std::{hint, thread};
+
+use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crossbeam_utils::Backoff;
+
+/// How often a thread that finds the lock held spins before it looks again: about half a microsecond.
+/// Each look takes the cache line from the holder. Left alone for that long, a sender adds a batch of
+/// messages, which halves the cost of a stream between two cores.
+const FIRST_WAIT_SPINS: usize = 24;
+
+/// Failed tries after which the holder is taken to be off its core. They last some microseconds.
+const TRIES_BEFORE_SLEEP: usize = 64;
+
+/// The step in which a thread sleeps after that. It is about the least that an OS timer gives.
+const SLEEP_STEP: Duration = Duration::from_micros(50);
+
 #[cfg(not(tendu_loom))]
-pub(crate) use spinning::SpinLock;
-
+pub use self::{SpinGuard as Guard, SpinLock as Lock};
 #[cfg(tendu_loom)]
-mod model {
-    use crate::sync::{Mutex, MutexGuard};
+pub use crate::sync::{Mutex as Lock, MutexGuard as Guard};
 
-    pub(crate) struct SpinLock<T>(Mutex<T>, bool);
+/// See the [module](self). It is never held across user code.
+#[derive(Debug)]
+#[repr(C)] // The flag shares a cache line with the value's first fields.
+pub struct SpinLock<T> {
+    locked: AtomicBool,
+    value: UnsafeCell<T>,
+}
 
-    impl<T> SpinLock<T> {
-        pub(crate) unsafe fn new(value: T, is_shared: bool) -> Self {
-            Self(Mutex::new(value), is_shared)
+// SAFETY: the value is reached only through a guard, and one guard exists at a time.
+unsafe impl<T: Send> Sync for SpinLock<T> {}
+
+// Every user leaves its state whole at each point that can panic.
+impl<T> UnwindSafe for SpinLock<T> {}
+impl<T> RefUnwindSafe for SpinLock<T> {}
+
+impl<T> SpinLock<T> {
+    /// Makes an unlocked lock.
+    #[cfg(not(tendu_loom))]
+    pub const fn new(value: T) -> Self {
+        Self {
+            locked: AtomicBool::new(false),
+            value: UnsafeCell::new(value),
         }
+    }
 
-        pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
-            match self.1 {
-                true => self.0.lock(),
-                false => self.0.try_lock().expect("one thread at a time uses it"),
-            }
+    /// Makes an unlocked lock. Loom's atomics are not `const`.
+    #[cfg(tendu_loom)]
+    pub fn new(value: T) -> Self {
+        Self {
+            locked: AtomicBool::new(false),
+            value: UnsafeCell::new(value),
+        }
+    }
+
+    /// Gives a guard without taking the lock.
+    ///
+    /// # Safety
+    ///
+    /// No other guard exists meanwhile, and the last one was dropped before this call.
+    #[cfg(not(tendu_loom))]
+    #[inline(always)]
+    pub(crate) unsafe fn assume_locked(&self) -> SpinGuard<'_, T> {
+        SpinGuard(self, PhantomData)
+    }
+
+    /// Waits for the lock.
+    #[inline(always)]
+    pub fn lock(&self) -> SpinGuard<'_, T> {
+        if !try_lock(&self.locked) {
+            lock_contended(&self.locked);
+        }
+        SpinGuard(self, PhantomData)
+    }
+}
+
+#[inline(always)]
+fn try_lock(locked: &AtomicBool) -> bool {
+    locked
+        .compare_exchange(false, true, Acquire, Relaxed)
+        .is_ok()
+}
+
+#[cold]
+fn lock_contended(locked: &AtomicBool) {
+    (0..FIRST_WAIT_SPINS).for_each(|_| hint::spin_loop());
+    let backoff = Backoff::new();
+    let mut tries = 0;
+    while locked.load(Relaxed) || !try_lock(locked) {
+        #[cfg(tendu_loom)]
+        loom::thread::yield_now();
+        if tries < TRIES_BEFORE_SLEEP {
+            tries += 1;
+            backoff.snooze();
+        } else {
+            thread::sleep(SLEEP_STEP);
         }
     }
 }
 
-#[cfg(not(tendu_loom))]
-mod spinning {
-    use std::cell::UnsafeCell;
-    use std::marker::PhantomData;
-    use std::ops::{Deref, DerefMut};
-    use std::sync::atomic::AtomicBool;
-    use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-    use std::time::Duration;
+/// Holds a [`SpinLock`] until it is dropped.
+#[derive(Debug)]
+pub struct SpinGuard<'a, T>(&'a SpinLock<T>, PhantomData<&'a mut T>);
 
-    pub(crate) struct SpinLock<T> {
-        is_shared: bool,
-        locked: AtomicBool,
-        value: UnsafeCell<T>,
+impl<T> Deref for SpinGuard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: this is the only guard.
+        unsafe { &*self.0.value.get() }
     }
+}
 
-    // SAFETY: only the one thread that has a guard reaches the value.
-    unsafe impl<T: Send> Sync for SpinLock<T> {}
-
-    /// The marker makes it `Sync` only if `T` is.
-    pub(crate) struct Guard<'a, T>(&'a SpinLock<T>, PhantomData<&'a mut T>);
-
-    impl<T> SpinLock<T> {
-        /// # Safety
-        ///
-        /// Without `is_shared` the lock excludes nobody: the caller has to see to it that each use
-        /// happens after the one before has ended.
-        pub(crate) unsafe fn new(value: T, is_shared: bool) -> Self {
-            Self {
-                is_shared,
-                locked: AtomicBool::new(false),
-                value: UnsafeCell::new(value),
-            }
-        }
-
-        #[inline(always)]
-        pub(crate) fn lock(&self) -> Guard<'_, T> {
-            if self.is_shared && self.locked.swap(true, Acquire) {
-                self.wait_for_lock();
-            }
-            Guard(self, PhantomData)
-        }
-
-        #[cold]
-        fn wait_for_lock(&self) {
-            let backoff = crossbeam_utils::Backoff::new();
-            while self.locked.load(Relaxed) || self.locked.swap(true, Acquire) {
-                if backoff.is_completed() {
-                    // A yield does not let a holder of lower priority run.
-                    std::thread::sleep(Duration::from_micros(1));
-                } else {
-                    backoff.snooze();
-                }
-            }
-        }
+impl<T> DerefMut for SpinGuard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: this is the only guard.
+        unsafe { &mut *self.0.value.get() }
     }
+}
 
-    impl<T> Deref for Guard<'_, T> {
-        type Target = T;
-
-        #[inline(always)]
-        fn deref(&self) -> &T {
-            // SAFETY: the guard holds the lock.
-            unsafe { &*self.0.value.get() }
-        }
-    }
-
-    impl<T> DerefMut for Guard<'_, T> {
-        #[inline(always)]
-        fn deref_mut(&mut self) -> &mut T {
-            // SAFETY: the guard holds the lock.
-            unsafe { &mut *self.0.value.get() }
-        }
-    }
-
-    impl<T> Drop for Guard<'_, T> {
-        #[inline(always)]
-        fn drop(&mut self) {
-            self.0.locked.store(false, Release);
-        }
+impl<T> Drop for SpinGuard<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.locked.store(false, Release);
     }
 }

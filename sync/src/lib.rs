@@ -4,7 +4,7 @@
 //!
 //! | Module | Owns |
 //! |---|---|
-//! | `spin_lock` | The lock around every few words of shared state |
+//! | `spin_lock` | Storing wakers under the lock that guards every few words of shared state |
 //! | `wait_queue` | Wakers in order of arrival, found again by ticket |
 //! | `chunk_queue` | Messages in order, in memory that follows their number |
 //! | `event` | Waking everyone who waits for a condition |

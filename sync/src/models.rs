@@ -10,8 +10,8 @@ use loom::future::block_on;
 use loom::thread;
 
 use crate::mpsc::mailbox::BatchReceiver;
-use crate::spin_lock::SpinLock;
 use crate::{Barrier, Mutex, Notify, Semaphore, broadcast, channel, mpsc, oneshot, watch};
+use tendu_executor::spin_lock::SpinLock;
 
 fn model(model: fn()) {
     let mut builder = loom::model::Builder::new();

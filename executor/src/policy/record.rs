@@ -6,7 +6,7 @@
 //! tasks that are polled only once are learned. Only a surprise renews the suspicion, so once the
 //! guilty tasks of a site are marked, its innocent ones return to the seats.
 
-use super::{LATE, LONG_COMPUTATION, MAINTENANCE_INTERVAL, THEFT_COST};
+use super::{LATE, LAZY_TICK, LONG_COMPUTATION, MAINTENANCE_INTERVAL, THEFT_COST};
 
 /// The harmless polls in a row after which a task is trusted, even if its site is suspect.
 const TRUST: u8 = 4;
@@ -38,23 +38,29 @@ impl Class {
     ];
 }
 
+/// The most harmless polls that count in a site's favour. They outweigh a wait for a lock whose holder
+/// has to wait for a core, which sooner or later happens to any busy site.
+const CREDIT: i16 = (2 * LAZY_TICK / THEFT_COST) as i16;
+
 /// How a spawn site's unmarked tasks have behaved, in units of what one poll in the lane costs. A held
 /// poll adds its length, and a harmless one takes 1 away. So a site is suspect while its polls hold
 /// their threads for longer, on average, than it costs to send them all to the lane.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Suspicion(pub(crate) i8);
+pub(crate) struct Suspicion(pub(crate) i16);
 
 impl Suspicion {
     /// After a poll that held its thread for `held_for`, or did not.
     pub(crate) fn after(self, held_for: Option<u64>) -> Self {
-        let change = held_for.map_or(-1, |length| (length / THEFT_COST).min(255) as i16);
-        Self((i16::from(self.0) + change).clamp(i8::MIN.into(), PROBATION.into()) as i8)
+        let change = held_for.map_or(-1, |length| {
+            (length / THEFT_COST).min(2 * CREDIT as u64) as i16
+        });
+        Self((self.0 + change).clamp(-CREDIT, PROBATION.into()))
     }
 
     /// One brief wait, as for the allocator, is not enough.
     #[inline]
     pub(crate) fn is_suspect(self) -> bool {
-        self.0 >= (LATE / THEFT_COST) as i8
+        self.0 >= (LATE / THEFT_COST) as i16
     }
 }
 
@@ -126,8 +132,9 @@ impl Record {
         }
     }
 
-    /// The record after a poll that held its thread in the way given, or did not.
-    pub(crate) fn after(self, held_by: Option<Class>) -> Self {
+    /// The record after a poll that held its thread in the way given, or did not. `site` is what is
+    /// known of the task's site with that poll.
+    pub(crate) fn after(self, held_by: Option<Class>, site: Suspicion) -> Self {
         let Some(class) = held_by else {
             return match self.score() {
                 0..TRUST => Self(self.0 + 1),
@@ -138,8 +145,13 @@ impl Record {
         // Contention is seen only by sampling, so it is not forgotten when it goes unseen.
         let contended = self.is_marked() && self.class() == Class::Contended;
         let class = if contended { Class::Contended } else { class };
-        // One held poll may be bad luck, so one harmless poll lifts a first conviction.
-        let score = Self::CONVICTED + if self.is_marked() { TRUST } else { 1 };
+        // One held poll may be bad luck, so one harmless poll lifts a first conviction, and a task
+        // from an innocent site gets only a short trial.
+        let score = match self.is_marked() {
+            true => Self::CONVICTED + TRUST,
+            false if site.is_suspect() => Self::CONVICTED + 1,
+            false => 2 * TRUST,
+        };
         Self(class as u8 * 64 + score)
     }
 }
@@ -150,8 +162,10 @@ mod tests {
     use super::*;
     use crate::time::MICROSECOND;
 
+    const SUSPECT: Suspicion = Suspicion(PROBATION as i16);
+
     fn behave(record: Record, polls: u8) -> Record {
-        (0..polls).fold(record, |record, _| record.after(None))
+        (0..polls).fold(record, |record, _| record.after(None, SUSPECT))
     }
 
     #[test]
@@ -187,8 +201,8 @@ mod tests {
                 .fold(new, |site, _| after(site, harmless, micros))
                 .is_suspect()
         };
-        assert!(is_suspect(0, 50) && is_suspect(19, 2000) && is_suspect(1000, 5000));
-        assert!(!is_suspect(19, 50) && !is_suspect(1000, 500));
+        assert!(is_suspect(0, 50) && is_suspect(19, 2000) && is_suspect(5000, 50_000));
+        assert!(!is_suspect(19, 50) && !is_suspect(1000, 5000));
     }
 
     #[test]
@@ -203,11 +217,11 @@ mod tests {
     #[test]
     fn a_mark_wears_off_in_two_steps() {
         for class in [Blocking, Computing, Contended] {
-            let once = Record::TRUSTED.after(Some(class));
+            let once = Record::TRUSTED.after(Some(class), SUSPECT);
             assert_eq!(once.route(false), Some(class));
             assert_eq!(behave(once, 1).route(false), Some(Trial));
 
-            let twice = behave(once, 20).after(Some(class));
+            let twice = behave(once, 20).after(Some(class), SUSPECT);
             assert_eq!(behave(twice, TRUST - 1).route(false), Some(class));
             assert_eq!(
                 behave(twice, TRUST + PROBATION - 1).route(false),
@@ -218,10 +232,24 @@ mod tests {
     }
 
     #[test]
+    fn one_held_poll_from_an_innocent_site_brings_a_short_trial_and_two_a_mark() {
+        let once = Record::TRUSTED.after(Some(Blocking), Suspicion::default());
+        assert_eq!(
+            (once.route(false), behave(once, TRUST).route(true)),
+            (Some(Trial), None)
+        );
+        let twice = behave(once, 1).after(Some(Blocking), Suspicion::default());
+        assert_eq!(twice.route(false), Some(Blocking));
+    }
+
+    #[test]
     fn contention_is_remembered_for_as_long_as_the_mark() {
-        let record = Record::default().after(Some(Contended));
-        assert_eq!(record.after(Some(Computing)).route(false), Some(Contended));
-        let cleared = behave(record, 1 + PROBATION).after(Some(Blocking));
+        let record = Record::default().after(Some(Contended), SUSPECT);
+        assert_eq!(
+            record.after(Some(Computing), SUSPECT).route(false),
+            Some(Contended)
+        );
+        let cleared = behave(record, 1 + PROBATION).after(Some(Blocking), SUSPECT);
         assert_eq!(cleared.route(false), Some(Blocking));
     }
 }

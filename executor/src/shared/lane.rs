@@ -4,7 +4,7 @@
 //! monitor moves the limits. A queue is first in, first out, and a thread tries the queues in turn.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI8};
+use std::sync::atomic::{AtomicBool, AtomicI16};
 
 use crossbeam_utils::CachePadded;
 
@@ -17,7 +17,7 @@ use crate::task::{Meta, Runnable, SITES};
 pub(crate) struct Lane {
     /// Whether tasks are sent here. They are not if there can be no thread for them.
     pub(crate) is_open: AtomicBool,
-    suspicion: [AtomicI8; SITES],
+    suspicion: [AtomicI16; SITES],
     queues: [CachePadded<LaneQueue>; Class::ALL.len()],
     /// Whether the monitor has been asked to look, since it last saw the lane with nothing waiting.
     pub(crate) is_watched: crate::sync::atomic::AtomicBool,
@@ -61,7 +61,7 @@ impl Lane {
         };
         Self {
             is_open: is_open.into(),
-            suspicion: [const { AtomicI8::new(0) }; SITES],
+            suspicion: [const { AtomicI16::new(0) }; SITES],
             queues: Class::ALL.map(queue).map(CachePadded::new),
             is_watched: Default::default(),
             had_surprise: Flag::default(),
@@ -107,16 +107,24 @@ impl Lane {
         }
     }
 
-    /// Records how a poll of `task` that took `length` held its thread, or that it did not.
-    pub(crate) fn judge(&self, task: &Meta, held_by: Option<Class>, length: u64, finished: bool) {
-        let record = task.record();
-        task.set_record(record.after(held_by));
+    /// Records how a poll of `task` that took `length` held its thread, or that it did not. Says
+    /// whether the task or its site holds threads often, and not just this once.
+    pub(crate) fn judge(
+        &self,
+        task: &Meta,
+        held_by: Option<Class>,
+        length: u64,
+        finished: bool,
+    ) -> bool {
+        let (record, site) = (task.record(), task.origin.site());
         if !record.is_marked() {
-            self.judge_site(task.origin.site(), held_by.map(|_| length));
+            self.judge_site(site, held_by.map(|_| length));
             if finished && held_by.is_none() {
                 self.had_innocent.set();
             }
         }
+        task.set_record(record.after(held_by, self.suspicion(site)));
+        record.is_marked() || self.suspicion(site).is_suspect()
     }
 }
 

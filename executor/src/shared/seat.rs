@@ -18,7 +18,7 @@ use std::task::Waker;
 
 use super::Counter;
 use crate::policy::is_oversized;
-use crate::spin_lock::SpinLock;
+use crate::spin_lock::{Guard, Lock};
 use crate::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::task::Runnable;
 
@@ -28,7 +28,9 @@ const CLOSED: usize = 1;
 #[repr(align(128))]
 pub(crate) struct Seat {
     pub(crate) index: usize,
-    state: SpinLock<State>,
+    state: Lock<State>,
+    /// Whether more than one thread at a time may use the queue.
+    is_shared: bool,
     /// The key of the holder's state. Only `close` changes it outside the lock.
     holder: AtomicUsize,
     /// The length of the queue, for those who do not hold the lock.
@@ -77,8 +79,8 @@ impl Seat {
     pub(crate) unsafe fn new(index: usize, is_shared: bool) -> Self {
         Self {
             index,
-            // SAFETY: the caller answers for it, and no method here calls another under the lock.
-            state: unsafe { SpinLock::new(State::default(), is_shared) },
+            state: Lock::new(State::default()),
+            is_shared,
             holder: AtomicUsize::new(VACANT),
             len: Default::default(),
             offered: AtomicBool::new(false),
@@ -87,6 +89,18 @@ impl Seat {
             busy_nanos: Counter::default(),
             parks_and_unparks: Counter::default(),
         }
+    }
+
+    #[inline(always)]
+    fn lock(&self) -> Guard<'_, State> {
+        if !self.is_shared {
+            #[cfg(tendu_loom)]
+            return self.state.try_lock().expect("one thread at a time uses it");
+            #[cfg(not(tendu_loom))]
+            // SAFETY: by the rule of `new`, and no method here calls another under the lock.
+            return unsafe { self.state.assume_locked() };
+        }
+        self.state.lock()
     }
 
     #[inline]
@@ -106,7 +120,7 @@ impl Seat {
     /// Runs `change` on the queue if `key` holds the seat.
     #[inline(always)]
     pub(crate) fn with_queue(&self, key: usize, change: impl FnOnce(&mut VecDeque<Runnable>)) {
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         if self.is_held_by(key) {
             change(&mut state.tasks);
             self.len.store(state.tasks.len(), Relaxed);
@@ -116,7 +130,7 @@ impl Seat {
     /// Queues the task in `yielded`, if any, and takes what is next. That is one lock for both.
     #[inline(always)]
     pub(crate) fn next(&self, key: usize, yielded: &Cell<Option<Runnable>>) -> Next {
-        let state = &mut *self.state.lock();
+        let state = &mut *self.lock();
         if !self.is_held_by(key) {
             return Next::Leave;
         }
@@ -135,19 +149,19 @@ impl Seat {
 
     /// Leaves `wakers` for the holder to call. They stay with the caller unless it is the holder.
     pub(crate) fn defer(&self, key: usize, wakers: &mut Vec<Waker>) {
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         if self.is_held_by(key) {
             state.wakers.extend(wakers.drain(..));
         }
     }
 
     pub(crate) fn take_wakers(&self) -> VecDeque<Waker> {
-        mem::take(&mut self.state.lock().wakers)
+        mem::take(&mut self.lock().wakers)
     }
 
     /// Takes the older half of the queue, and at most `limit` tasks.
     pub(crate) fn steal(&self, limit: usize) -> VecDeque<Runnable> {
-        let tasks = &mut self.state.lock().tasks;
+        let tasks = &mut self.lock().tasks;
         let stolen = tasks.drain(..tasks.len().div_ceil(2).min(limit)).collect();
         self.len.store(tasks.len(), Relaxed);
         stolen
@@ -155,7 +169,7 @@ impl Seat {
 
     /// Gives back the memory of a burst.
     pub(crate) fn shrink(&self) {
-        let State { tasks, wakers, .. } = &mut *self.state.lock();
+        let State { tasks, wakers, .. } = &mut *self.lock();
         if is_oversized(tasks.len(), tasks.capacity()) {
             tasks.shrink_to(2 * tasks.len());
         }
@@ -165,14 +179,14 @@ impl Seat {
     }
 
     pub(crate) fn nudge(&self) {
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         state.nudged = !state.resting;
     }
 
     /// Makes `key` the holder, if the seat is vacant. `unlist` says that the caller has taken it from
     /// the queue of vacancies.
     pub(crate) fn sit(&self, key: usize, unlist: bool) -> bool {
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         state.listed &= !unlist;
         let is_free = self.replace_holder(VACANT, key);
         if is_free {
@@ -184,7 +198,7 @@ impl Seat {
     /// Takes the seat from `key`, unless that is resting and `even_resting` is false. If it did, it
     /// says whether the caller has to add the seat to the queue of vacancies.
     pub(crate) fn vacate(&self, key: usize, even_resting: bool) -> Option<bool> {
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         let is_vacated = (even_resting || !state.resting) && self.replace_holder(key, VACANT);
         is_vacated.then(|| !mem::replace(&mut state.listed, true))
     }
@@ -204,7 +218,7 @@ impl Seat {
 
     /// Takes the queue of a closed seat.
     pub(crate) fn take_tasks(&self) -> VecDeque<Runnable> {
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         self.len.store(0, Relaxed);
         mem::take(&mut state.tasks)
     }

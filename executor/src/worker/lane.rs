@@ -10,6 +10,7 @@ use crate::policy::record::Class;
 use crate::policy::{LAZY_TICK, TICK};
 use crate::task::{self, Meta, Runnable};
 use crate::thread_pool::Service;
+use crate::time::nanos;
 
 impl Worker<'_> {
     /// Polls a task that was taken from the lane's queue for `class`. Returns it if it woke itself.
@@ -80,11 +81,14 @@ impl Worker<'_> {
             .finding()
             .or_else(|| telling?.held_by(queued, task.record().is_marked()));
         let length = usage.map_or_else(|| now - state.checked_at.get(), |usage| usage.length);
-        if held_by.is_some() || lane.is_some() {
-            shared.lane.judge(task, held_by, length, finished);
-        } else {
+        if held_by.is_none() && lane.is_none() {
             // It takes a poll in the lane to be trusted, or a site that turned bad would be missed.
-            shared.lane.judge_site(task.origin.site(), None);
+            return shared.lane.judge_site(task.origin.site(), None);
+        }
+        let is_habit = shared.lane.judge(task, held_by, length, finished);
+        let may_be_bad_luck = length < LAZY_TICK.min(nanos(shared.reporter.threshold()));
+        if !is_habit && may_be_bad_luck && !self.meter.is_always_on {
+            return;
         }
         let kind = match held_by {
             None => return,
