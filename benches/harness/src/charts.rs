@@ -6,32 +6,32 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use crate::outcome::{Line, Outcome};
-use crate::sample::Timeline;
-use crate::{Result, SUBJECT, Target};
+use crate::{Result, SUBJECT, Target, WRAPPED};
 
 const WIDTH: u32 = 860;
 const FONT: &str = "sans-serif";
 /// Blue and orange stay apart for colour-blind readers.
 const GOOD: RGBColor = RGBColor(0, 114, 178);
 const BAD: RGBColor = RGBColor(213, 94, 0);
+const NEUTRAL: RGBColor = RGBColor(150, 150, 150);
 const GRID: RGBColor = RGBColor(228, 228, 228);
+
+/// The row behind the chart of latency.
+const LATENCY_ROW: &str = "http-block-300us";
+/// Its contenders and their labels. Each curve is drawn over those before it.
+const CURVES: [(&str, &str, RGBColor); 3] = [
+    ("Tokio", "Tokio, unwrapped", BAD),
+    (WRAPPED, "Tokio, with spawn_blocking", NEUTRAL),
+    (SUBJECT, "Tendu, unwrapped", GOOD),
+];
 
 /// Draws each chart for which the run has data.
 pub(crate) fn draw(outcomes: &[Outcome], folder: &Path) -> Result<()> {
     ratios(outcomes, &folder.join("ratios.svg"))?;
-    for outcome in outcomes {
-        let timeline = |name| {
-            outcome
-                .of(name)?
-                .median_by(|it| it.figures[0].value)?
-                .timeline
-                .as_ref()
-        };
-        if let (Some(tendu), Some(tokio)) = (timeline(SUBJECT), timeline("Tokio")) {
-            latency(tendu, tokio, &folder.join("latency.svg"))?;
-        }
+    match outcomes.iter().find(|it| it.row.name == LATENCY_ROW) {
+        Some(outcome) => latency(outcome, &folder.join("latency.svg")),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 struct Bar {
@@ -122,20 +122,26 @@ fn ratios(outcomes: &[Outcome], path: &Path) -> Result<()> {
     Ok(area.present()?)
 }
 
-/// The median sample of each runtime, on a logarithmic axis so that both can be read.
-fn latency(tendu: &Timeline, tokio: &Timeline, path: &Path) -> Result<()> {
-    let points = || tendu.points.iter().chain(&tokio.points);
+/// The median sample of each contender, on a logarithmic axis so that all can be read.
+fn latency(outcome: &Outcome, path: &Path) -> Result<()> {
+    let curve = |(contender, label, colour)| {
+        let sample = outcome.of(contender)?.median_by(|it| it.figures[0].value)?;
+        Some((label, sample.timeline.as_ref()?, colour))
+    };
+    let curves: Vec<_> = CURVES.into_iter().filter_map(curve).collect();
+    let Some((_, first, _)) = curves.first() else {
+        return Ok(());
+    };
+    let points = || curves.iter().flat_map(|(_, timeline, _)| &timeline.points);
     let end = points().map(|point| point.0).fold(1.0, f64::max);
-    let low = points()
-        .map(|point| point.1)
-        .fold(0.01, f64::min)
-        .max(0.001);
-    let high = points().map(|point| point.1).fold(1.0, f64::max) * 3.0;
+    let low = points().map(|point| point.1).fold(0.1, f64::min).max(0.001);
+    // The legend goes in the room above the curves.
+    let high = points().map(|point| point.1).fold(1.0, f64::max) * 20.0;
 
     let area = SVGBackend::new(path, (WIDTH, 400)).into_drawing_area();
     area.fill(&WHITE)?;
     let mut chart = ChartBuilder::on(&area)
-        .caption(&tendu.caption, (FONT, 22))
+        .caption(&first.caption, (FONT, 20))
         .margin(14)
         .x_label_area_size(48)
         .y_label_area_size(80)
@@ -150,16 +156,16 @@ fn latency(tendu: &Timeline, tokio: &Timeline, path: &Path) -> Result<()> {
             ..0.999 => format!("{:.0} µs", millis * 1000.0),
             _ => format!("{millis:.0} ms"),
         })
-        .x_desc("Arrival of the request (ms)")
-        .y_desc("Latency")
+        .x_desc("Time (ms)")
+        .y_desc("Longest wait")
         .draw()?;
-    for (name, timeline, colour) in [("Tokio", tokio, BAD), (SUBJECT, tendu, GOOD)] {
+    for &(label, timeline, colour) in &curves {
         chart
             .draw_series(LineSeries::new(
                 timeline.points.iter().copied(),
                 colour.stroke_width(2),
             ))?
-            .label(name)
+            .label(label)
             .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], colour.stroke_width(3)));
     }
     chart

@@ -4,6 +4,7 @@
 //! counts. This crate depends on no runtime, so a change in Tendu does not rebuild it.
 
 mod charts;
+mod headline;
 pub mod http;
 mod meter;
 mod options;
@@ -37,6 +38,9 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// The contender that every ratio is about.
 const SUBJECT: &str = "Tendu";
+
+/// The contender that is Tokio with its blocking calls in `spawn_blocking`.
+pub const WRAPPED: &str = "Tokio-wrapped";
 
 /// Runs the command line over the rows that each runtime offers.
 ///
@@ -72,6 +76,7 @@ fn compare(rows: &[Row], options: &Options) -> Result<ExitCode> {
     print!("\n{table}");
     if let Some(folder) = &options.out {
         fs::write(folder.join("table.md"), table)?;
+        fs::write(folder.join("headline.md"), headline::render(&outcomes))?;
         charts::draw(&outcomes, folder)?;
     }
     let failed = outcomes.iter().any(outcome::Outcome::has_failure);

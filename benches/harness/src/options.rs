@@ -24,8 +24,8 @@ With none, every group but `scale` runs.
   --only NAME     Run one contender: tendu, tokio, smol or another in the table
   --once          Take one sample of one row in this process, for perf or strace;
                   on Tendu, unless --only names another
-  --out FOLDER    Also write table.md, ratios.svg and latency.svg there; under
-                  `cargo bench`, a relative path starts in benches/
+  --out FOLDER    Also write table.md, headline.md, ratios.svg and latency.svg
+                  there; under `cargo bench`, a relative path starts in benches/
 ";
 
 #[derive(Debug, PartialEq)]

@@ -94,7 +94,7 @@ impl Sample {
         self
     }
 
-    /// Adds the chart of latency over time: each request's arrival and latency in milliseconds.
+    /// Adds the chart of latency over time, from [`Waits::timeline`](crate::Waits::timeline).
     pub fn timeline(mut self, caption: String, points: Vec<(f64, f64)>) -> Sample {
         self.timeline = Some(Timeline { caption, points });
         self

@@ -109,7 +109,7 @@ fn cells(outcome: &Outcome, line: &Line, has_others: bool) -> Vec<String> {
 }
 
 /// Pads the cells, so that the table also reads well in a terminal.
-fn align(rows: &[Vec<String>]) -> String {
+pub(crate) fn align(rows: &[Vec<String>]) -> String {
     let width = |column: usize| {
         let cells = rows.iter().filter_map(|row| row.get(column));
         cells.map(|cell| cell.chars().count()).max().unwrap_or(0)

@@ -1,5 +1,6 @@
 //! The measured part of a sustained load, and the waits of the requests that fall into it.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use crate::{percentile, system};
@@ -53,7 +54,8 @@ impl Window {
 #[derive(Debug)]
 pub struct Waits {
     window: Window,
-    times: Vec<Duration>,
+    /// When each request was due, and how long it waited.
+    times: Vec<(Instant, Duration)>,
 }
 
 impl Waits {
@@ -71,7 +73,8 @@ impl Waits {
     /// Records a request of a client that sends on a schedule, whether or not it is answered.
     pub fn record(&mut self, due: Instant, served: Instant) {
         if self.window.contains(due) {
-            self.times.push(served.saturating_duration_since(due));
+            self.times
+                .push((due, served.saturating_duration_since(due)));
         }
     }
 
@@ -92,8 +95,23 @@ impl Waits {
     }
 
     /// The 99th percentile, in nanoseconds.
-    pub fn p99(mut self) -> f64 {
-        percentile(&mut self.times, 99)
+    pub fn p99(&self) -> f64 {
+        let mut waits: Vec<_> = self.times.iter().map(|&(_, wait)| wait).collect();
+        percentile(&mut waits, 99)
+    }
+
+    /// The start and the longest wait of each hundredth of the window, in milliseconds.
+    pub fn timeline(&self) -> Vec<(f64, f64)> {
+        let slice = (self.window.until - self.window.from) / 100;
+        let mut longest = BTreeMap::new();
+        for &(due, wait) in &self.times {
+            let index = (due - self.window.from).div_duration_f64(slice) as u32;
+            let longest = longest.entry(slice * index).or_insert(wait);
+            *longest = wait.max(*longest);
+        }
+        let millis = |time: Duration| time.as_secs_f64() * 1e3;
+        let point = |(start, wait)| (millis(start), millis(wait));
+        longest.into_iter().map(point).collect()
     }
 }
 
@@ -111,5 +129,16 @@ mod tests {
         }
         waits.record_with_missed(at(900), at(1000));
         assert_eq!(waits.p99(), (90 * Waits::GAP).as_nanos() as f64);
+    }
+
+    #[test]
+    fn the_timeline_has_the_longest_wait_of_each_slice_in_order() {
+        let window = Window::after(Waits::GAP, 1000 * Waits::GAP);
+        let at = |gaps: u32| window.from + gaps * Waits::GAP;
+        let mut waits = Waits::new(window);
+        for (due, served) in [(995, 1495), (1, 126), (2, 252), (3, 4), (1000, 9000)] {
+            waits.record(at(due), at(served));
+        }
+        assert_eq!(waits.timeline(), [(0.0, 250.0), (990.0, 500.0)]);
     }
 }

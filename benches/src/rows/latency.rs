@@ -18,13 +18,13 @@ pub fn add(rows: &mut Rows) {
     group.add("requests-in-a-stall", LEVEL, in_a_stall);
 }
 
-/// Each request's arrival, from the start, and its latency. `before` is given each one's number.
+/// Each request's latency. `before` is given each one's number.
 fn requests(
     count: u32,
     gap: Duration,
     work: Duration,
     mut before: impl FnMut(&rt::Runtime, u32),
-) -> (Sample, Vec<(Duration, Duration)>) {
+) -> (Sample, Vec<Duration>) {
     let runtime = rt::start();
     runtime.block_on(fan_out(setup().workers, |_| async {
         rt::time::sleep(millis(5)).await;
@@ -37,7 +37,7 @@ fn requests(
         let arrival = Instant::now();
         runtime.spawn(async move {
             compute(work);
-            (arrival - start, arrival.elapsed())
+            arrival.elapsed()
         })
     };
     let tasks: Vec<_> = (0..count).map(request).collect();
@@ -54,8 +54,7 @@ fn under_load(percent: u32) -> Sample {
     let cores = setup().workers.min(system::cores()) as u32;
     let gap = WORK * 100 / (percent * cores);
     let count = (3 * setup().time).div_duration_f64(gap) as u32;
-    let (sample, times) = requests(count, gap, WORK, |_, _| {});
-    let mut latencies: Vec<_> = times.into_iter().map(|(_, latency)| latency).collect();
+    let (sample, mut latencies) = requests(count, gap, WORK, |_, _| {});
     let [tail, median] = [99, 50].map(|percent| percentile(&mut latencies, percent));
     sample.figure(tail, Unit::Nanos).also(median, Unit::Nanos)
 }
@@ -72,20 +71,6 @@ fn in_a_stall() -> Sample {
             }
         }
     });
-    let worst = times
-        .iter()
-        .map(|(_, latency)| latency.as_nanos())
-        .max()
-        .unwrap();
-    let in_millis = |time: Duration| time.as_secs_f64() * 1e3;
-    let points = times
-        .iter()
-        .map(|&(arrival, latency)| (in_millis(arrival), in_millis(latency)));
-    let caption = format!(
-        "Request latency while tasks block {blockers} of {blockers} workers for {} ms",
-        BLOCK.as_millis()
-    );
-    sample
-        .figure(worst as f64, Unit::Nanos)
-        .timeline(caption, points.collect())
+    let worst = times.iter().max().unwrap().as_nanos();
+    sample.figure(worst as f64, Unit::Nanos)
 }

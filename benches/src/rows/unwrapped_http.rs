@@ -14,7 +14,6 @@ use crate::prelude::*;
 const CONNECTIONS: usize = 64;
 /// Connections that never ask for the blocking handler.
 const INNOCENT_CONNECTIONS: usize = 4;
-const WRAPPED: &str = "Tokio-wrapped";
 
 /// What the service does about its blocking call.
 #[derive(Clone, Copy, PartialEq)]
@@ -108,12 +107,12 @@ fn run(hold: Duration, one_in: usize, remedy: Remedy) -> Sample {
     let open = |count| Vec::from_iter((0..count).map(|_| http::Connection::open(address)));
     let (guilty, innocent) = (open(crowd.size), open(INNOCENT_CONNECTIONS));
 
-    let mut p99 = 0.0;
+    let (mut p99, mut timeline) = (0.0, Vec::new());
     let measured = measure(&runtime, crowd, |window| {
         let trickle = |it: http::Connection| thread::spawn(move || it.trickle(window));
         let mut clients: Vec<_> = innocent.into_iter().map(trickle).collect();
         clients.push(thread::spawn(move || http::flood(guilty, one_in, window)));
-        let p99 = &mut p99;
+        let (p99, timeline) = (&mut p99, &mut timeline);
         move || {
             let mut waits = Waits::new(window);
             let mut load = Load {
@@ -126,15 +125,20 @@ fn run(hold: Duration, one_in: usize, remedy: Remedy) -> Sample {
                 load.cpu += report.cpu;
                 waits.merge(report.waits);
             }
-            *p99 = waits.p99();
+            (*p99, *timeline) = (waits.p99(), waits.timeline());
             load
         }
     });
     runtime.shutdown_background();
     let (each_call, cpu) = (measured.sample.wall(), measured.sample.cpu());
+    let caption = format!(
+        "Other requests, while {} connections keep calling a handler that blocks for {:?}",
+        crowd.size, crowd.hold
+    );
     (measured.sample.figure(p99, Unit::Nanos))
         .also(measured.worst_p99, Unit::Nanos)
         .also(each_call, Unit::Nanos)
         .also(cpu, Unit::Nanos)
         .also(measured.threads as f64, Unit::Count)
+        .timeline(caption, timeline)
 }
