@@ -332,7 +332,9 @@ fn an_accepted_stream_counts_as_ready_until_a_call_would_block() {
     });
 }
 
+/// The portable poller cannot tell a closed direction from a readable one.
 #[test]
+#[cfg(all(target_os = "linux", not(tendu_portable)))]
 fn a_loop_that_waits_and_never_reads_learns_of_the_close() {
     crate::common::run(1, async {
         let (client, server) = crate::tcp_pair().await;

@@ -6,7 +6,7 @@ mod common;
 mod children;
 mod fork;
 mod never_yielding;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(tendu_portable)))]
 mod parent_death;
 #[cfg(target_os = "linux")]
 mod sandbox;

@@ -9,10 +9,10 @@ use tendu::net::UnixStream;
 use tendu::runtime::Runtime;
 use tendu::time::{Instant, sleep, sleep_until};
 
-use crate::common::{isolated, refuse, runtime};
+use crate::common::{isolated, runtime};
 use crate::heap::live_bytes;
 use crate::readiness::pipe;
-use crate::{HOUR, Probe, current_thread, ms};
+use crate::{HOUR, Probe, ms};
 
 fn limit_descriptors(count: u64) {
     let (current, usual) = (Some(count), getrlimit(Resource::Nofile));
@@ -71,7 +71,9 @@ fn waits_work_when_no_further_poller_can_be_opened() {
     );
 }
 
+/// On Linux, `polling` itself needs some of these.
 #[test]
+#[cfg(not(tendu_portable))]
 fn optional_system_calls_may_be_refused() {
     isolated("limits::optional_system_calls_may_be_refused", || {
         let calls = [
@@ -86,10 +88,10 @@ fn optional_system_calls_may_be_refused() {
         {
             // A filter lasts as long as its thread.
             let filtered = std::thread::spawn(move || {
-                refuse(call, None, errno);
+                crate::common::refuse(call, None, errno);
                 // The third task can pass the barrier only after a hand-over.
                 wait_everywhere(&runtime(2), 3, || ());
-                wait_everywhere(&current_thread(), 1, || ());
+                wait_everywhere(&crate::current_thread(), 1, || ());
             });
             filtered.join().unwrap();
         }
