@@ -21,7 +21,9 @@ async fn amid_a_backlog<T>(event: impl Future<Output = T>, cause: impl FnOnce())
             return output;
         }
         select(pin!(consume_budget()), ready(())).await;
-        cause.take_if(|_| round == 1000).map(|cause| cause());
+        if let Some(cause) = cause.take_if(|_| round == 1000) {
+            cause();
+        }
     }
     unreachable!()
 }
