@@ -136,8 +136,10 @@ alone! {
     }
 }
 
+type Call = fn() -> Vec<u8>;
+
 /// Has `spawn` make 300 calls that each block and then keep a megabyte, in 900 MB of address space.
-fn in_a_limited_address_space(spawn: fn(&Runtime, fn() -> Vec<u8>) -> JoinHandle<Vec<u8>>) {
+fn in_a_limited_address_space(spawn: fn(&Runtime, Call) -> JoinHandle<Vec<u8>>) {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let current = Some(900_000_000);
     setrlimit(
