@@ -141,7 +141,8 @@ type Call = fn() -> Vec<u8>;
 /// Has `spawn` make 300 calls that each block and then keep a megabyte, in 900 MB of address space.
 fn in_a_limited_address_space(spawn: fn(&Runtime, Call) -> JoinHandle<Vec<u8>>) {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let current = Some(900_000_000);
+    // Tokio's threads and code come on top of that.
+    let current = Some(900_000_000 + u64::from(cfg!(feature = "tokio-compat")) * 400_000_000);
     setrlimit(
         Resource::As,
         Rlimit {
