@@ -119,8 +119,9 @@ fn resolve(address: usize) -> Vec<Frame> {
 pub(crate) struct Stack {
     frames: Arc<[Frame]>,
     call_site: Option<usize>,
-    /// Whether the thread was in the runtime's own code or in the allocator.
-    pub(crate) is_in_runtime: bool,
+    /// Whether the thread waited for something that the user cannot move: in the runtime's own
+    /// code, in the allocator, or for a library's own lock.
+    pub(crate) is_out_of_reach: bool,
 }
 
 impl Stack {
@@ -136,8 +137,16 @@ impl Stack {
                 || name == "free"
                 || file.ends_with("alloc/src/alloc.rs")
         };
-        let is_in_runtime = caller.is_some_and(|caller| {
-            frames[caller].origin == Origin::Runtime || frames[..caller].iter().any(allocates)
+        let locks = |frame: &Frame| {
+            frame
+                .function()
+                .is_some_and(|it| it.ends_with("_contended"))
+        };
+        let is_out_of_reach = caller.is_some_and(|caller| {
+            let (origin, inner) = (frames[caller].origin, &frames[..caller]);
+            origin == Origin::Runtime
+                || inner.iter().any(allocates)
+                || origin != Origin::User && inner.iter().any(locks)
         });
 
         // The standard library's frames that the runtime called on its way in go with the runtime's.
@@ -150,7 +159,7 @@ impl Stack {
         Self {
             call_site: first(Origin::User).or_else(|| first(Origin::Unknown)),
             frames: frames.into(),
-            is_in_runtime,
+            is_out_of_reach,
         }
     }
 
@@ -197,5 +206,27 @@ impl fmt::Display for Stack {
             Some(function) if frame.origin == Origin::System => write!(f, "\n    at {function}"),
             _ => write!(f, "\n    at {frame}"),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_librarys_own_lock_is_out_of_the_users_reach_but_its_other_waits_are_not() {
+        let (library, user) = (
+            "/cargo/registry/src/a/pool-1.0.0/src/lib.rs",
+            "/app/src/main.rs",
+        );
+        let is_out_of_reach = |wait, caller| {
+            let frames = [(wait, None), ("f", Some(caller)), ("g", Some(user))];
+            let frames = frames.map(|(function, file)| Frame::new(Some(function), file, Some(1)));
+            Stack::of_task(frames.into_iter()).is_out_of_reach
+        };
+        let lock = "std::sys::sync::mutex::futex::Mutex::lock_contended";
+        assert!(is_out_of_reach(lock, library));
+        assert!(!is_out_of_reach(lock, user));
+        assert!(!is_out_of_reach("fsync", library));
     }
 }

@@ -100,7 +100,7 @@ impl Log {
 
     pub(super) fn stall(&mut self, report: &StallReport, has_stack: bool, now: Instant) {
         self.summarize(now);
-        let mut site = Site::of(&report.stack, report.location, report.kind);
+        let mut site = Site::of(report.stack(), report.location, report.kind);
         // A stall that ended before its stack was read adds nothing to a report from its spawn site.
         let origin = |report: &StallReport| (report.location, report.kind);
         let alike = self
@@ -124,10 +124,10 @@ impl Log {
             longest: Duration::ZERO,
         });
         let open = if is_news {
-            let message = Message::new(report.to_string()).with_stack(report.stack.to_string());
+            let message = Message::new(report.to_string()).with_stack(report.stack().to_string());
             self.say_of_stalls(message.with_fields(fields(report, report.duration)));
             if has_stack && !self.has_hook {
-                self.advise_on_lines(&report.stack);
+                self.advise_on_lines(report.stack());
             }
             Open::Printed(report.clone())
         } else {
@@ -218,7 +218,7 @@ impl Log {
         for (location, stack, total) in shares {
             let site = Site::of(&stack, location, StallKind::Blocked);
             let has_room = self.short.len() < MOST_SHORT_SITES || self.short.contains_key(&site);
-            if has_room && !stack.is_in_runtime {
+            if has_room && !stack.is_out_of_reach {
                 let new = || ShortPolls {
                     location,
                     stack,
@@ -333,7 +333,7 @@ mod tests {
             kind: StallKind::Blocked,
             handed_over: true,
             thread_id: 1,
-            stack,
+            stack: Arc::new(stack.into()),
             foreign_advice: None,
         }
     }

@@ -7,6 +7,8 @@
 //!             blocking polls     site
 //! ```
 //!
+//! The hook gets a report before its frames are named, and waits for them only if it asks.
+//!
 //! Each arrow is a bounded queue, and each stage has a thread only while it has work. They are
 //! apart because each can be slow in a way that the one before must not be: a stack has to be
 //! copied while the poll still runs, loading symbols can take a second, and a hook or stderr can

@@ -10,7 +10,7 @@ use super::log::Log;
 use super::tally::Share;
 use super::{OnStall, StallHook, StallReport, StallSettings};
 use crate::background::{self, Background, Next};
-use crate::stack::{Addresses, Symbols};
+use crate::stack::{Addresses, Stack, Symbols};
 use crate::{Id, OsThread, contain, lock, notice};
 
 /// Reports that may wait for a slow hook. Further ones are counted instead.
@@ -30,9 +30,18 @@ pub(super) type Spawner =
 
 pub(super) enum Job {
     /// A stall, with the stacks of the threads that may be its cause.
-    Stall(StallReport, Vec<(OsThread, Addresses)>),
+    Stall(Unnamed, Vec<(OsThread, Addresses)>),
     Ended(Id, Duration),
     Shares(Vec<Share>),
+}
+
+/// A report whose stack a hook may be waiting for. If it is dropped unnamed, the stack is empty.
+pub(super) struct Unnamed(StallReport);
+
+impl Drop for Unnamed {
+    fn drop(&mut self) {
+        self.0.stack.get_or_init(Stack::default);
+    }
 }
 
 pub(super) struct Printer {
@@ -64,6 +73,18 @@ impl Printer {
             spawner: Mutex::default(),
             failure: (settings.on_stall == Some(OnStall::Fail)).then(Mutex::default),
         }
+    }
+
+    /// The hook gets a task's stall at once, so that it can look at the runtime while that lasts.
+    pub(super) fn send_stall(
+        self: &Arc<Self>,
+        report: StallReport,
+        stacks: Vec<(OsThread, Addresses)>,
+    ) {
+        if report.foreign_advice.is_none() {
+            self.send_to_hook(report.clone());
+        }
+        self.send(Job::Stall(Unnamed(report), stacks));
     }
 
     pub(super) fn send(self: &Arc<Self>, job: Job) {
@@ -98,19 +119,23 @@ impl Printer {
 
     fn handle(self: &Arc<Self>, job: Job) {
         match job {
-            Job::Stall(mut report, stacks) => {
-                let has_stack = !stacks.is_empty();
+            Job::Stall(unnamed, stacks) => {
+                let (mut report, has_stack) = (unnamed.0.clone(), !stacks.is_empty());
                 for (thread, addresses) in stacks {
                     let stack = lock(&self.symbols).stack(&addresses);
                     // Of another runtime's threads, the idle ones have no frame of the user's.
                     if report.foreign_advice.is_none() || stack.call_site().is_some() {
-                        (report.stack, report.thread_id) = (stack, thread.id);
+                        report.stack.get_or_init(|| stack);
+                        report.thread_id = thread.id;
                         break;
                     }
                 }
+                drop(unnamed);
                 lock(&self.log).stall(&report, has_stack, Instant::now());
                 self.fail(format!("{report:#}"));
-                self.send_to_hook(report);
+                if report.foreign_advice.is_some() {
+                    self.send_to_hook(report);
+                }
             }
             Job::Ended(id, length) => lock(&self.log).ended(id, length),
             Job::Shares(shares) => {

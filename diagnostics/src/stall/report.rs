@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::panic::Location;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::SpawnSite;
@@ -25,7 +25,9 @@ pub enum StallKind {
 
 /// One poll that ran past the threshold. It is made while the poll is still running.
 ///
-/// Its `Display` is one line, which says what to do. `{:#}` adds a short stack.
+/// Its `Display` is one line, which says what to do. `{:#}` adds a short stack. That,
+/// `call_site` and `backtrace` wait until the frames have been named, which the first time means
+/// loading the program's symbols.
 #[derive(Clone, Debug)]
 pub struct StallReport {
     pub(super) id: Id,
@@ -35,7 +37,8 @@ pub struct StallReport {
     pub(super) kind: StallKind,
     pub(super) handed_over: bool,
     pub(super) thread_id: u64,
-    pub(super) stack: Stack,
+    /// The printer sets it when it has named the frames. The hook does not wait for that.
+    pub(super) stack: Arc<OnceLock<Stack>>,
     /// What to do, if this is no task but another runtime that has stopped answering.
     pub(super) foreign_advice: Option<&'static str>,
 }
@@ -75,18 +78,22 @@ impl StallReport {
     /// The innermost frame of the program's own code: the line that blocks, or that calls the
     /// library which does. `None` if the stack could not be read, or has no such frame.
     pub fn call_site(&self) -> Option<&Frame> {
-        self.stack.call_site()
+        self.stack().call_site()
     }
 
     /// The task's stack, innermost frame first, without the runtime's frames. It is empty if it
     /// could not be read.
     pub fn backtrace(&self) -> &[Frame] {
-        self.stack.frames()
+        self.stack().frames()
     }
 
     /// The OS's id of the thread that was held, as `top -H`, `perf` and `gdb` show it.
     pub fn thread_id(&self) -> u64 {
         self.thread_id
+    }
+
+    pub(super) fn stack(&self) -> &Stack {
+        self.stack.wait()
     }
 
     /// Who is stalled.
@@ -121,7 +128,7 @@ impl fmt::Display for StallReport {
         }
         write!(f, ". {}", self.foreign_advice.unwrap_or(advice))?;
         if f.alternate() {
-            write!(f, "{}", self.stack)?;
+            write!(f, "{}", self.stack())?;
         }
         Ok(())
     }

@@ -12,7 +12,6 @@ use std::{fmt, io};
 
 use super::sampler::Sampler;
 use super::{HeldPoll, OnStall, SpawnSite, StallKind, StallReport, StallSettings};
-use crate::stack::Stack;
 use crate::{Id, OsThread, flush, lock};
 
 /// How long to wait for the last stacks to be copied.
@@ -103,7 +102,7 @@ impl Reporter {
             kind: stall.kind,
             handed_over: stall.handed_over,
             thread_id: stall.poll.thread.os_thread().id,
-            stack: Stack::default(),
+            stack: Arc::default(),
             foreign_advice: None,
         };
         self.report(report, |report| {
@@ -122,7 +121,7 @@ impl Reporter {
             kind: StallKind::Blocked,
             handed_over: false,
             thread_id: stall.threads.first().map_or(0, |thread| thread.id),
-            stack: Stack::default(),
+            stack: Arc::default(),
             foreign_advice: Some(stall.advice),
         };
         self.report(report, |it| self.sampler.watch_foreign(it, stall.threads));

@@ -243,7 +243,7 @@ impl Sampler {
                 }
             };
             if let Some(report) = report {
-                self.printer.send(printer::Job::Stall(report, Vec::new()));
+                self.printer.send_stall(report, Vec::new());
             }
         }
     }
@@ -285,8 +285,7 @@ impl Sampler {
                     StallKind::Computing => None,
                 };
                 let stacks = Vec::from_iter(stack.map(|stack| (thread, stack)));
-                self.printer
-                    .send(printer::Job::Stall(report.clone(), stacks));
+                self.printer.send_stall(report.clone(), stacks);
             }
             // The poll that was offered may be a quick one that always comes just before the one
             // that blocks. So the sample is of whichever poll the thread is in by now.
@@ -322,7 +321,7 @@ impl Sampler {
                 }
                 let read = |thread| Some((thread, reader.blocked(thread, true, &|| true)?));
                 let stacks = threads.into_iter().filter_map(read).collect();
-                self.printer.send(printer::Job::Stall(report, stacks));
+                self.printer.send_stall(report, stacks);
             }
             Job::Start => {}
         }
