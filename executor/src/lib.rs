@@ -27,7 +27,7 @@
 //!   then has to move the queue and races with its pushes. A seat's queue has one small lock.
 //! - *Always running the woken task next.* A server would then answer its callers one by one, at
 //!   up to twice the cost. A plain queue, in which a lone task wakes nobody, keeps a conversation
-//!   on one core just as well. Only many exchanges between pairs use the front of the queue.
+//!   on one core just as well.
 //! - *A monitor that ticks.* It would double the CPU of a nearly idle service. Here it sleeps on an
 //!   alarm, which workers set when they wake and clear when they sleep.
 

@@ -69,7 +69,7 @@ fn beside_many_pairs_that_wake_each_other_for_ever() {
 }
 
 #[test]
-fn a_task_that_was_to_run_next_is_not_stranded_behind_a_stall() {
+fn a_woken_partner_is_not_stranded_behind_a_stall() {
     crate::common::watchdog(|| {
         let (runtime, answered) = (pool(1).build().unwrap(), Count::default());
         let counted = answered.clone();

@@ -1,13 +1,10 @@
-//! When tasks should move to another worker, and when one should run next.
+//! When tasks should move to another worker.
 //!
 //! Moving a task to another core costs several cache misses, and waking a worker a system call. A
 //! short poll costs less than either. So a worker offers its queue only when tasks would otherwise
 //! wait, and a thief judges each theft when it has run out of work again.
 
-use super::{KEPT_CAPACITY, LATE, MAX_STRIDE, MOVE_COST, Pace, THEFT_COST, TICK};
-
-/// How many polls in a row two tasks that wake each other get before the queue moves on.
-const EXCHANGE_POLLS: u64 = 8;
+use super::{MOVE_COST, Pace, THEFT_COST, TICK};
 
 /// Whether to offer a queue in which `waiting` tasks stand behind the next one. `had_backlog` says
 /// that some did at the last maintenance too, and `paused` that recent thefts did not pay.
@@ -20,67 +17,18 @@ pub(crate) fn lone_offer_paid(rest: u64) -> bool {
     rest > THEFT_COST / 2
 }
 
-/// Whether a woken task should run next, while it and its waker are in the cache. `run` counts the
-/// polls in a row that each woke one task, as many pairs of tasks in conversation do. A server with
-/// many callers has no such run, and does better to wait its turn and answer them together.
-#[inline]
-pub(crate) fn runs_next(pace: Pace, queued: usize, run: u64) -> bool {
-    run > EXCHANGE_POLLS
-        && !run.is_multiple_of(EXCHANGE_POLLS)
-        && queued >= EXCHANGE_POLLS as usize
-        && !pace.is_long(1)
+/// Whether a theft of `tasks` paid, if the thief then made `polls` in `busy` before it ran dry again.
+pub(crate) fn theft_paid(tasks: u64, polls: u64, busy: u64) -> bool {
+    busy >= tasks * MOVE_COST || polls >= 2 * tasks && busy >= THEFT_COST
 }
 
-/// What a thief did between a theft and running out of work again.
-#[derive(Clone, Copy)]
-pub(crate) struct Theft {
-    pub(crate) tasks: u64,
-    pub(crate) polls: u64,
-    pub(crate) finished: u64,
-    pub(crate) busy: u64,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Verdict {
-    #[default]
-    Paid,
-    /// The tasks ended almost at once.
-    TooShort,
-    /// The tasks now wait, most likely for tasks that stayed behind.
-    Parted,
-}
-
-impl Theft {
-    pub(crate) fn verdict(self) -> Verdict {
-        let ended = 2 * self.finished > self.tasks;
-        let worth_moving = self.polls >= 2 * self.tasks || self.busy >= self.tasks * MOVE_COST;
-        match (ended, worth_moving) {
-            (true, true) => Verdict::Paid,
-            (true, false) => Verdict::TooShort,
-            (false, true) if self.busy >= THEFT_COST => Verdict::Paid,
-            // So many waiting tasks are sleepers, whose timers now fire on the thief.
-            (false, _) if self.busy >= 2 * LATE => Verdict::Paid,
-            (false, _) => Verdict::Parted,
-        }
-    }
-}
-
-impl Verdict {
-    /// For how much of its busy time the victim should make no offer, after a pause of `previous`.
-    /// It starts short, because the last tasks of any batch make a bad theft.
-    pub(crate) fn pause_after(self, previous: u64) -> u64 {
-        match self {
-            Self::Paid => 0,
-            _ => (2 * previous).clamp(THEFT_COST, 2 * TICK),
-        }
-    }
-
-    /// The most tasks that the next theft takes. One large theft keeps related tasks on one core.
-    pub(crate) fn next_theft_limit(self) -> usize {
-        match self {
-            Self::TooShort => MAX_STRIDE as usize / 2,
-            _ => KEPT_CAPACITY,
-        }
+/// For how much of its busy time a victim should make no offer, after a pause of `previous`. It
+/// starts short, because the last tasks of any batch make a bad theft.
+pub(crate) fn pause_after(paid: bool, previous: u64) -> u64 {
+    if paid {
+        0
+    } else {
+        (2 * previous).clamp(THEFT_COST, 2 * TICK)
     }
 }
 
@@ -106,39 +54,16 @@ mod tests {
     }
 
     #[test]
-    fn an_exchange_lets_the_queue_move_on() {
-        let next = Vec::from_iter((0..100).map(|run| runs_next(pace(100), 500, run)));
-        assert!(next.contains(&true));
-        assert!(next.windows(8).all(|polls| polls.contains(&false)));
-        assert!(!runs_next(pace(100), 2, 9) && !runs_next(pace(20 * MICROSECOND), 500, 9));
-    }
-
-    #[test]
     fn thefts_are_judged_by_the_work_that_they_moved() {
-        let verdict = |tasks, finished, micros| {
-            let busy = micros * MICROSECOND;
-            Theft {
-                polls: tasks,
-                tasks,
-                finished,
-                busy,
-            }
-            .verdict()
-        };
-        assert_eq!(verdict(32, 32, 96), Verdict::Paid);
-        assert_eq!(verdict(8000, 8000, 400), Verdict::TooShort);
-        assert_eq!(verdict(8000, 0, 1200), Verdict::Paid);
-        assert_eq!(verdict(50, 0, 10), Verdict::Parted);
-        assert_eq!(verdict(0, 0, 0), Verdict::Parted);
+        let paid = |tasks, polls, micros| theft_paid(tasks, polls, micros * MICROSECOND);
+        assert!(paid(32, 32, 96) && paid(8000, 80_000, 3000));
+        assert!(!paid(8000, 8000, 400) && !paid(50, 50, 10) && !paid(4, 8, 1));
     }
 
     #[test]
     fn pauses_double_to_a_bound_and_one_good_theft_ends_them() {
-        let pause = (0..40).fold(0, |pause, _| Verdict::TooShort.pause_after(pause));
-        assert_eq!(
-            (Verdict::Parted.pause_after(0), pause),
-            (THEFT_COST, 2 * TICK)
-        );
-        assert_eq!(Verdict::Paid.pause_after(pause), 0);
+        let pause = (0..40).fold(0, |pause, _| pause_after(false, pause));
+        assert_eq!((pause_after(false, 0), pause), (THEFT_COST, 2 * TICK));
+        assert_eq!(pause_after(true, pause), 0);
     }
 }

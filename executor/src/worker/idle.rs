@@ -21,9 +21,6 @@ impl<'a> Worker<'a> {
         let (shared, mut now) = (self.shared, self.account());
         self.judge_theft(now);
         // A worker that lives on thefts or on the injector must not neglect its own driver.
-        if !shared.offers.is_empty() {
-            self.driver_due.set(0);
-        }
         let has_events = self.has_shared_work() && now >= self.driver_due.get() && {
             self.driver_due.set(now + 2 * MAINTENANCE_INTERVAL);
             self.fetch_wakers(seat, false)

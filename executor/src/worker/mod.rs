@@ -3,8 +3,7 @@
 //! # Why every runnable task gets its turn
 //!
 //! 1. A seat's queue is first in, first out, and stays with the seat. A task in it only ever moves
-//!    forward: a thief takes the oldest tasks, into a queue that is empty. The one exception, a woken
-//!    task that runs next, lets the queue move on at least every eighth poll.
+//!    forward: a thief takes the oldest tasks, into a queue that is empty.
 //! 2. Everything else reaches a queue through *maintenance*, which appends the oldest tasks of the
 //!    injector and the tasks whose timers or sockets are ready. So new events never overtake a task
 //!    that was ready before them.
@@ -234,12 +233,11 @@ impl<'a> Worker<'a> {
         let Some(seat) = self.seat.get() else {
             return Some(task);
         };
-        let runs_next = arrival == Arrival::Woken && self.is_exchange(seat);
         let mut task = Some(task);
-        seat.with_queue(self.state.key(), |queue| match task.take() {
-            Some(task) if runs_next => queue.push_front(task),
-            Some(task) => queue.push_back(task),
-            None => {}
+        seat.with_queue(self.state.key(), |queue| {
+            if let Some(task) = task.take() {
+                queue.push_back(task);
+            }
         });
         if task.is_none() && self.mid_poll.get() {
             self.consider_offer(seat, arrival);

@@ -8,8 +8,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Arrival, Worker};
-use crate::policy::Backoff;
-use crate::policy::sharing::{self, Theft, Verdict};
+use crate::policy::{Backoff, KEPT_CAPACITY, sharing};
 use crate::shared::Seat;
 
 #[derive(Default)]
@@ -20,11 +19,15 @@ pub(super) struct Sharing<'a> {
     lone_offered_at: Cell<Option<u64>>,
     /// Whether tasks were waiting behind the next one at the last maintenance.
     had_backlog: Cell<bool>,
-    /// The last victim, and the thief's clock and counts at that time.
-    theft: Cell<Option<(&'a Seat, Theft)>>,
-    verdict: Cell<Verdict>,
-    /// The step of the last poll to wake a task, and how many in a row before it woke just one.
-    exchange: Cell<(u64, u64)>,
+    theft: Cell<Option<Theft<'a>>>,
+}
+
+/// The last theft, with the thief's count of steps and its clock at that time.
+struct Theft<'a> {
+    victim: &'a Seat,
+    tasks: u64,
+    steps: u64,
+    at: u64,
 }
 
 impl Sharing<'_> {
@@ -37,21 +40,6 @@ impl Sharing<'_> {
 }
 
 impl<'a> Worker<'a> {
-    /// Counts a wake, and says whether the woken task should run next.
-    #[inline]
-    pub(super) fn is_exchange(&self, seat: &Seat) -> bool {
-        if seat.len() == 0 {
-            return false;
-        }
-        let (step, (last_step, run)) = (self.state.steps.get(), self.sharing.exchange.get());
-        let run = if step == last_step + 2 { run + 1 } else { 0 };
-        self.sharing.exchange.set((step, run));
-        // The current-thread flavour keeps the order in which tasks were woken.
-        sharing::runs_next(self.pace.get(), seat.len(), run)
-            && self.mid_poll.get()
-            && self.shared.current_thread.is_none()
-    }
-
     /// Called for a task that was pushed in the middle of a poll.
     #[inline]
     pub(super) fn consider_offer(&self, seat: &Seat, arrival: Arrival) {
@@ -109,22 +97,21 @@ impl<'a> Worker<'a> {
     /// Called when the queue has run dry. Tells the last victim whether its tasks were worth moving.
     pub(super) fn judge_theft(&self, now: u64) {
         self.sharing.had_backlog.set(false);
-        let Some((victim, before)) = self.sharing.theft.take() else {
+        let Some(Theft {
+            victim,
+            tasks,
+            steps,
+            at,
+        }) = self.sharing.theft.take()
+        else {
             return;
         };
-        let theft = Theft {
-            finished: self.state.finished.get() - before.finished,
-            polls: self.state.steps.get() / 2 - before.polls,
-            busy: now - before.busy,
-            ..before
-        };
-        let verdict = theft.verdict();
-        self.sharing.verdict.set(verdict);
-        let pause = verdict.pause_after(victim.last_pause.load(Relaxed));
+        let paid = sharing::theft_paid(tasks, (self.state.steps.get() - steps) / 2, now - at);
+        let pause = sharing::pause_after(paid, victim.last_pause.load(Relaxed));
         victim.last_pause.store(pause, Relaxed);
         victim.pause.store(pause, Relaxed);
         // The victim may still be in the poll that made the tasks, and unable to offer the rest.
-        if verdict == Verdict::Paid && victim.len() > 1 {
+        if paid && victim.len() > 1 {
             self.offer(victim);
         }
     }
@@ -134,7 +121,7 @@ impl<'a> Worker<'a> {
         while let Some(victim) = self.shared.offers.pop() {
             let victim = &self.shared.seats[victim];
             victim.offered.store(false, Relaxed);
-            let mut stolen = victim.steal(self.sharing.verdict.get().next_theft_limit());
+            let mut stolen = victim.steal(KEPT_CAPACITY);
             let tasks = stolen.len() as u64;
             if tasks == 0 {
                 continue;
@@ -143,16 +130,13 @@ impl<'a> Worker<'a> {
             // Only a shutdown takes the seat of a resting worker.
             stolen.into_iter().for_each(|task| self.shared.inject(task));
             self.state.steals.add(tasks);
-            let (finished, busy) = (self.state.finished.get(), self.shared.now());
-            self.sharing.theft.set(Some((
+            let (steps, at) = (self.state.steps.get(), self.shared.now());
+            self.sharing.theft.set(Some(Theft {
                 victim,
-                Theft {
-                    polls: self.state.steps.get() / 2,
-                    tasks,
-                    finished,
-                    busy,
-                },
-            )));
+                tasks,
+                steps,
+                at,
+            }));
             return true;
         }
         false

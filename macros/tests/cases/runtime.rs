@@ -17,3 +17,8 @@ impl Builder {
 impl Runtime {
     pub fn block_on<F: Future>(&self, _: F) -> F::Output { unreachable!() }
 }
+
+pub mod __test {
+    pub fn prepare(_: Option<bool>, _: Option<u64>) {}
+    pub fn with_seeds<T>(_: u64, mut test: impl FnMut(u64) -> T) -> T { test(0) }
+}
