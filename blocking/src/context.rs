@@ -5,9 +5,10 @@
 
 use std::cell::Cell;
 use std::panic::Location;
+use std::ptr;
 use std::sync::Arc;
-use std::{ptr, thread};
 
+use tendu_executor::sync::thread;
 use tendu_executor::{Attached, EnterGuard, contain};
 
 use crate::tracker::{Activity, JobToken, JobTracker, ThreadStatus};

@@ -20,10 +20,10 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, fence};
-use std::thread::ThreadId;
 use std::time::Instant;
 
 use tendu_diagnostics::ShutdownNotice;
+use tendu_executor::sync::thread::ThreadId;
 use tendu_executor::sync::{Condvar, Mutex};
 use tendu_executor::{Attached, Attachment, Scheduler, Slot};
 

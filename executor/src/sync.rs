@@ -13,9 +13,9 @@ use loom::sync as base;
 use std::sync as base;
 
 #[cfg(tendu_loom)]
-pub(crate) use loom::thread;
+pub use loom::thread;
 #[cfg(not(tendu_loom))]
-pub(crate) use std::thread;
+pub use std::thread;
 
 pub use base::{MutexGuard, atomic};
 pub use std::sync::Arc;
