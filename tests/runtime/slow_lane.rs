@@ -324,9 +324,9 @@ fn everything_works_in_the_lane() {
             let own = dump.tasks().iter().find(|task| task.id() == id).unwrap();
             assert!(matches!(own.state(), TaskState::Running(_)));
             assert!(Handle::current().metrics().num_stalled_threads() >= 1);
-            fail("in the lane")
+            fail("in the lane");
         }));
-        let payload = block(task).map(|()| ()).unwrap_err().into_panic();
+        let payload = block(task).unwrap_err().into_panic();
         assert_eq!(payload.downcast_ref(), Some(&"in the lane"));
     });
 }

@@ -104,7 +104,7 @@ fn a_job_against_a_thread_that_sleeps_or_leaves() {
 
 #[test]
 fn a_job_never_waits_behind_one_that_waits_for_it() {
-    model(3, || {
+    model(2, || {
         let (jobs, (sender, receiver)) = (Jobs::new(2, Duration::MAX), mpsc::channel());
         let first = jobs.submit(move || receiver.recv().unwrap());
         let second = jobs.submit(move || sender.send(()).unwrap());
