@@ -24,8 +24,10 @@ async fn listen(receiver: oneshot::Receiver<u8>) -> u8 {
     receiver.await.unwrap() // @listen
 }
 
-async fn started(count: usize) {
-    while Handle::current().dump().tasks().len() < count {
+/// Waits until `count` tasks are suspended. A trace shows no wait for a task whose poll, such as the
+/// one that answered the last trace, has yet to return.
+async fn suspended(count: usize) {
+    while Handle::current().dump().tasks().len() < count || is_any_running() {
         yield_now().await;
     }
 }
@@ -50,10 +52,10 @@ fn tasks_from_one_spawn_site_are_grouped_by_their_wait_and_go_on_afterwards() {
                 0
             })
         });
-        while Handle::current().metrics().poll_count() < 3000 || is_any_running() {
+        while Handle::current().metrics().poll_count() < 3000 {
             yield_now().await;
         }
-        started(3000).await;
+        suspended(3000).await;
 
         let text = Handle::current().trace().await.to_string();
         let groups: Vec<_> = text.split(" spawned at ").collect();
@@ -92,7 +94,7 @@ async fn each_branch_of_a_select_is_shown_and_a_paused_clock_stands_still() {
         }
     });
     tendu::spawn(pending::<()>());
-    started(2).await;
+    suspended(2).await;
 
     let before = Instant::now();
     let trace = Handle::current().trace().await;
@@ -118,7 +120,7 @@ fn a_trace_answers_while_every_thread_is_stuck() {
         let (_release_task, task) = mpsc::channel::<()>();
         runtime.spawn_blocking(move || job.recv());
         let sleeper = runtime.spawn(nap());
-        runtime.block_on(started(1));
+        runtime.block_on(suspended(1));
         let stuck = runtime.spawn(async move {
             _ = task.recv(); // @stuck
         });
@@ -155,8 +157,8 @@ fn a_signal_prints_the_trace_and_the_program_goes_on() {
     isolated_with(name, &[("TENDU_DUMP_ON", " sigquit")], || {
         let (mut read_until, runtime) = (capture_stderr(), runtime(1));
         runtime.spawn(nap());
-        runtime.block_on(started(1));
         for _ in 0..2 {
+            runtime.block_on(suspended(1));
             // SAFETY: the call takes a plain number, and the signal has a handler.
             unsafe { libc::raise(libc::SIGQUIT) };
             read_until(&marked("nap"));
