@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::{fmt, io};
 
-use futures::Stream;
+use futures_core::Stream;
 
 use super::batches::{Batch, Batches, Failure};
 use super::paths::look_up;

@@ -7,7 +7,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::{fmt, io, iter};
 
-use futures::Stream;
+use futures_core::Stream;
 
 use super::batches::{Batches, Failure, Finding};
 

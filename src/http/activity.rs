@@ -4,7 +4,7 @@
 use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-use futures::task::AtomicWaker;
+use futures_util::task::AtomicWaker;
 
 #[derive(Default)]
 pub(super) struct Activity {

@@ -11,7 +11,7 @@ use std::{io, mem};
 use axum::Router;
 use axum::extract::{MatchedPath, Request};
 use axum::routing::{IntoMakeService, MethodRouter};
-use futures::FutureExt;
+use futures_util::FutureExt;
 use hyper::Version;
 use hyper::body::{Body, Bytes, Frame, SizeHint};
 use tower_layer::Layer;

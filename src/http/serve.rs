@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use futures::future::{BoxFuture, Either, select};
+use futures_util::future::{BoxFuture, Either, select};
 use hyper_util::server::conn::auto;
 use tendu_executor::Scheduler;
 use tendu_sync::Semaphore;

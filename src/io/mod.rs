@@ -40,8 +40,9 @@ pub mod raw {
 #[doc(no_inline)]
 pub use std::io::{Error, ErrorKind, Result, SeekFrom};
 
+#[cfg(feature = "futures-io")]
 #[doc(no_inline)]
-pub use futures::io::{
+pub use futures_util::io::{
     AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncSeek, AsyncSeekExt, AsyncWrite,
     AsyncWriteExt, BufReader, BufWriter, Chain, Cursor, Empty, Lines, ReadHalf, Repeat, Sink, Take,
     WriteHalf, copy, copy_buf, empty, repeat, sink,

@@ -138,7 +138,7 @@ macro_rules! impl_io_traits {
             use $crate::io::traits::RawRead;
 
             #[cfg(feature = "futures-io")]
-            impl$(<$param: $bound>)? futures::io::AsyncRead for $type {
+            impl$(<$param: $bound>)? futures_util::io::AsyncRead for $type {
                 #[inline]
                 fn poll_read(
                     self: Pin<&mut Self>,
@@ -179,7 +179,7 @@ macro_rules! impl_io_traits {
             use $crate::io::traits::RawWrite;
 
             #[cfg(feature = "futures-io")]
-            impl$(<$param: $bound>)? futures::io::AsyncWrite for $type {
+            impl$(<$param: $bound>)? futures_util::io::AsyncWrite for $type {
                 #[inline]
                 fn poll_write(
                     self: Pin<&mut Self>,

@@ -1,12 +1,12 @@
 //! `join!` and `try_join!`.
 //!
-//! They are one expansion, which differs only in how a branch is polled and its output taken.
+//! They are one expansion, which differs only in whether an output can be an error.
 
 use std::convert::Infallible;
 use std::pin::Pin;
-use std::task::Context;
+use std::task::{Context, Poll};
 
-use futures::future::MaybeDone;
+use pin_project_lite::pin_project;
 
 /// Runs several futures concurrently within the current task, and returns all their outputs as
 /// a tuple. It can only be used inside `async` code.
@@ -30,10 +30,10 @@ use futures::future::MaybeDone;
 #[macro_export]
 macro_rules! join {
     (biased; $($future:expr),* $(,)?) => {
-        $crate::__private::infallible($crate::__join!(all, false, [] $($future,)*))
+        $crate::__private::infallible($crate::__join!(::core::result::Result::Ok, false, [] $($future,)*))
     };
     ($($future:expr),* $(,)?) => {
-        $crate::__private::infallible($crate::__join!(all, true, [] $($future,)*))
+        $crate::__private::infallible($crate::__join!(::core::result::Result::Ok, true, [] $($future,)*))
     };
 }
 
@@ -56,10 +56,10 @@ macro_rules! join {
 #[macro_export]
 macro_rules! try_join {
     (biased; $($future:expr),* $(,)?) => {
-        $crate::__join!(until_error, false, [] $($future,)*)
+        $crate::__join!(::core::convert::identity, false, [] $($future,)*)
     };
     ($($future:expr),* $(,)?) => {
-        $crate::__join!(until_error, true, [] $($future,)*)
+        $crate::__join!(::core::convert::identity, true, [] $($future,)*)
     };
 }
 
@@ -67,14 +67,14 @@ macro_rules! try_join {
 #[macro_export]
 macro_rules! __join {
     // Gives the next future a variable. Hygiene keeps each step's `branch` distinct.
-    ($mode:ident, $rotate:literal, [$($named:tt)*] $future:expr, $($rest:tt)*) => {
-        $crate::__join!($mode, $rotate, [$($named)* (branch, $future)] $($rest)*)
+    ($as_result:path, $rotate:literal, [$($named:tt)*] $future:expr, $($rest:tt)*) => {
+        $crate::__join!($as_result, $rotate, [$($named)* (branch, $future)] $($rest)*)
     };
-    ($mode:ident, $rotate:literal, []) => {
+    ($as_result:path, $rotate:literal, []) => {
         async { ::core::result::Result::Ok(()) }.await
     };
-    ($mode:ident, $rotate:literal, [$(($branch:ident, $future:expr))+]) => {{
-        $(let mut $branch = ::core::pin::pin!($crate::__private::branch($future));)+
+    ($as_result:path, $rotate:literal, [$(($branch:ident, $future:expr))+]) => {{
+        $(let mut $branch = ::core::pin::pin!($crate::__private::Branch::new($future));)+
         // Empty in a biased join, which so stores no index.
         let mut rotation = [0_usize; $rotate as usize];
         ::core::future::poll_fn(move |cx| {
@@ -86,7 +86,7 @@ macro_rules! __join {
                 index = 0;
                 $(
                     if (index < first) == wrapped {
-                        match $crate::__private::$mode::poll($branch.as_mut(), cx) {
+                        match $crate::__private::Branch::poll($branch.as_mut(), cx, $as_result) {
                             ::core::result::Result::Ok(ready) => finished &= ready,
                             ::core::result::Result::Err(error) => {
                                 return ::core::task::Poll::Ready(::core::result::Result::Err(error));
@@ -97,7 +97,7 @@ macro_rules! __join {
                 )+
             }
             if finished {
-                let outputs = ($($crate::__private::$mode::take($branch.as_mut()),)+);
+                let outputs = ($($crate::__private::Branch::take_output($branch.as_mut()),)+);
                 return ::core::task::Poll::Ready(::core::result::Result::Ok(outputs));
             }
             rotation.fill(if first + 1 == index { 0 } else { first + 1 });
@@ -107,52 +107,53 @@ macro_rules! __join {
     }};
 }
 
-/// A future of a join, or its output once it has one.
-pub fn branch<F: IntoFuture>(future: F) -> MaybeDone<F::IntoFuture> {
-    MaybeDone::Future(future.into_future())
+pin_project! {
+    /// A future of a join, or its value once it has one. An error ends the join, and is not stored.
+    #[derive(Debug)]
+    #[allow(missing_docs)]
+    #[project = Projection]
+    #[project_replace = Replaced]
+    pub enum Branch<F, T> {
+        Running { #[pin] future: F },
+        Finished { output: T },
+        Taken,
+    }
+}
+
+impl<F: Future, T> Branch<F, T> {
+    /// A branch that has not been polled.
+    pub fn new(future: impl IntoFuture<IntoFuture = F>) -> Self {
+        let future = future.into_future();
+        Self::Running { future }
+    }
+
+    /// Whether the branch has finished, or its error.
+    pub fn poll<E>(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        as_result: impl FnOnce(F::Output) -> Result<T, E>,
+    ) -> Result<bool, E> {
+        if let Projection::Running { future } = self.as_mut().project() {
+            let Poll::Ready(output) = future.poll(cx) else {
+                return Ok(false);
+            };
+            self.set(Self::Taken);
+            let output = as_result(output)?;
+            self.set(Self::Finished { output });
+        }
+        Ok(true)
+    }
+
+    /// The value of a branch that has finished.
+    pub fn take_output(self: Pin<&mut Self>) -> T {
+        match self.project_replace(Self::Taken) {
+            Replaced::Finished { output } => output,
+            _ => unreachable!("the branch has finished"),
+        }
+    }
 }
 
 /// The outputs of a join that cannot fail.
 pub fn infallible<T>(Ok(outputs): Result<T, Infallible>) -> T {
     outputs
-}
-
-/// The branches of `join!`.
-pub mod all {
-    use super::*;
-
-    /// Whether the branch has finished.
-    pub fn poll<F: Future>(
-        branch: Pin<&mut MaybeDone<F>>,
-        cx: &mut Context<'_>,
-    ) -> Result<bool, Infallible> {
-        Ok(branch.poll(cx).is_ready())
-    }
-
-    /// The output of a finished branch.
-    pub fn take<F: Future>(branch: Pin<&mut MaybeDone<F>>) -> F::Output {
-        branch.take_output().expect("the branch has finished")
-    }
-}
-
-/// The branches of `try_join!`.
-pub mod until_error {
-    use super::*;
-
-    /// Whether the branch has finished, or its error.
-    pub fn poll<T, E, F: Future<Output = Result<T, E>>>(
-        mut branch: Pin<&mut MaybeDone<F>>,
-        cx: &mut Context<'_>,
-    ) -> Result<bool, E> {
-        let finished = branch.as_mut().poll(cx).is_ready();
-        match branch.as_mut().output_mut() {
-            Some(Err(_)) => all::take(branch).map(|_| finished),
-            _ => Ok(finished),
-        }
-    }
-
-    /// The value of a branch that has finished without an error.
-    pub fn take<T, E, F: Future<Output = Result<T, E>>>(branch: Pin<&mut MaybeDone<F>>) -> T {
-        all::take(branch).ok().expect("an error ends the join")
-    }
 }

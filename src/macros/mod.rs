@@ -9,7 +9,7 @@ mod select;
 pub mod support {
     pub use tendu_macros::{select, tokio_main, tokio_test};
 
-    pub use super::join::{all, branch, infallible, until_error};
+    pub use super::join::{Branch, infallible};
     pub use super::select::Select;
     pub use crate::task::task_local::Slot;
 }

@@ -120,8 +120,7 @@ impl Child {
     /// Not safe: a dropped call drops the child, its pipes and what was read from them.
     pub async fn wait_with_output(mut self) -> io::Result<Output> {
         self.stdin = None;
-        let (stdout, stderr) =
-            futures::future::try_join(read_all(self.stdout), read_all(self.stderr)).await?;
+        let (stdout, stderr) = crate::try_join!(read_all(self.stdout), read_all(self.stderr))?;
         let status = self.process.wait().await?;
         Ok(Output {
             status,

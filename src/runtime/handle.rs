@@ -5,7 +5,7 @@ use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::pin::{Pin, pin};
 use std::{error, fmt};
 
-use futures::task::{FutureObj, Spawn, SpawnError};
+use futures_task::{FutureObj, Spawn, SpawnError};
 use tendu_blocking::Offload;
 use tendu_executor::Scheduler;
 

@@ -254,7 +254,7 @@ impl RawWrite for File {
 impl_io_traits!(read, write for File);
 
 #[cfg(feature = "futures-io")]
-impl futures::io::AsyncSeek for File {
+impl futures_util::io::AsyncSeek for File {
     fn poll_seek(
         self: std::pin::Pin<&mut Self>,
         cx: &mut Context<'_>,
