@@ -13,8 +13,8 @@ use crate::net::{TcpSocket, ToSocketAddrs};
 
 /// A TCP connection. The [module's page](crate::net) has an example.
 ///
-/// Read and write it through [`AsyncRead`](futures::io::AsyncRead) and
-/// [`AsyncWrite`](futures::io::AsyncWrite). Closing it through the latter ends only the writing
+/// Read and write it through [`AsyncRead`](crate::io::AsyncRead) and
+/// [`AsyncWrite`](crate::io::AsyncWrite). Closing it through the latter ends only the writing
 /// direction; dropping it closes the socket.
 ///
 /// # Cancel safety
