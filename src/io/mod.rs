@@ -20,6 +20,7 @@ pub(crate) mod job;
 pub(crate) mod job_wait;
 mod pollable;
 pub(crate) mod read_buffer;
+mod std_buffer;
 mod stdin;
 mod stdout;
 pub(crate) mod sys;

@@ -1,20 +1,36 @@
 //! Standard input.
 //!
-//! Reads go through `std`'s stream, whose buffer may hold bytes. Only a blocking read can tell
-//! whether it does, so they run on the pool. All handles share one [`ReadBuffer`].
+//! A cancelled `poll_read` cannot be seen, so input is taken only in the poll that returns it. It
+//! goes through `std`'s stream, whose buffer may hold bytes. If the descriptor is ready, such a read
+//! does not wait. If it is not, [`std_buffer`] gives what `std` holds, or else the reactor waits.
+//!
+//! Where one of those steps cannot be made, the pool makes a blocking read into a [`ReadBuffer`] that
+//! all handles share. Its lock also keeps two tasks from acting on the same readiness.
 
-use std::io::{self, Read};
+use std::io::{self, IsTerminal, Read};
 use std::mem::MaybeUninit;
-use std::task::{Context, Poll};
+use std::os::fd::{AsFd, OwnedFd};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 use tendu_executor::coop::poll_budgeted;
+use tendu_executor::sync::Mutex;
 
 use super::job_wait::{Attempt, JobWait};
 use super::read_buffer::{BlockingRead, ReadBuffer};
 use super::traits::{RawRead, impl_io_traits, impl_standard_stream};
-use super::{MAX_TRANSFER, sys};
+use super::{Async, MAX_TRANSFER, spend_budget_on, std_buffer, sys};
 use crate::fork::PerProcess;
+use crate::time::{Sleep, sleep};
+
+/// Bytes that a task reads at once: the default capacity of a pipe. They are zeroed first.
+const MOST_AT_ONCE: usize = 64 << 10;
+
+/// The least time between two looks at a buffer of `std`'s that was empty. A look takes about 50 µs,
+/// and a busy `select!` loop would otherwise make one in each round.
+const RECHECK_AFTER: Duration = Duration::from_millis(5);
 
 /// A handle on the process's standard input.
 ///
@@ -23,8 +39,9 @@ use crate::fork::PerProcess;
 ///
 /// # Cancel safety
 ///
-/// A cancelled read loses nothing: its bytes go to the next read, on this handle or any other.
-/// Until they come it goes on waiting, ahead of `std::io::stdin()` and of child processes.
+/// On Linux 5.9 and later a cancelled read takes nothing, so the input goes to whoever reads next: this
+/// handle, another, `std::io::stdin()` or a child process. Elsewhere it goes on waiting on the blocking
+/// pool, and keeps what comes for the next read on any handle.
 ///
 /// # Examples
 ///
@@ -37,11 +54,17 @@ use crate::fork::PerProcess;
 /// # Ok(()) }
 /// ```
 pub fn stdin() -> Stdin {
-    Stdin(JobWait::default())
+    Stdin {
+        wait: JobWait::default(),
+        watch: Watch::default(),
+    }
 }
 
 /// The process's standard input, from [`stdin`].
-pub struct Stdin(JobWait);
+pub struct Stdin {
+    wait: JobWait,
+    watch: Watch,
+}
 
 #[derive(Clone)]
 struct Input;
@@ -55,8 +78,7 @@ impl BlockingRead for Input {
     /// Another process that holds the same terminal or pipe may have made it non-blocking.
     fn read(&self, buf: &mut [u8]) -> io::Result<usize> {
         loop {
-            match io::stdin().read(buf) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            match read_std(buf) {
                 answer if !sys::would_block(&answer) => return answer,
                 _ => _ = sys::wait(rustix::stdio::stdin(), PollFlags::IN, None),
             }
@@ -64,7 +86,108 @@ impl BlockingRead for Input {
     }
 }
 
-// SAFETY: `take` copies the bytes that it counts, and nothing else touches the buffer.
+fn read_std(buf: &mut [u8]) -> io::Result<usize> {
+    loop {
+        match io::stdin().read(buf) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            answer => return answer,
+        }
+    }
+}
+
+/// What wakes a handle that has found no input.
+#[derive(Default)]
+struct Watch {
+    /// A duplicate of the descriptor, since a poller takes each one only once.
+    readiness: Option<Async<OwnedFd>>,
+    /// Runs while a look at `std`'s buffer is put off.
+    recheck: Option<Sleep>,
+}
+
+impl Watch {
+    /// Reads what there is now. `None` means that only a blocking read can tell.
+    fn poll_read(&mut self, cx: &mut Context<'_>, len: usize) -> Poll<Option<io::Result<Vec<u8>>>> {
+        /// When `std`'s buffer was last known to be empty.
+        static EMPTY_AT: PerProcess<Mutex<Option<Instant>>> = PerProcess::new();
+
+        let (fd, mut empty_at) = (rustix::stdio::stdin(), EMPTY_AT.get().lock());
+        if fd.is_terminal() && !sys::reads_when_ready(fd) {
+            return Poll::Ready(None);
+        }
+        if sys::check_ready(fd, PollFlags::IN).is_ok() {
+            let wanted = len.min(MOST_AT_ONCE);
+            let mut bytes = vec![0; wanted];
+            let count = read_std(&mut bytes);
+            if !sys::would_block(&count) {
+                bytes.truncate(*count.as_ref().unwrap_or(&0));
+                *empty_at = (bytes.len() < wanted).then(Instant::now);
+                return Poll::Ready(Some(count.map(|_| bytes)));
+            }
+        }
+        let is_recent = empty_at.is_some_and(|at| at.elapsed() < RECHECK_AFTER);
+        let mut recheck = || Pin::new(self.recheck.get_or_insert(sleep(RECHECK_AFTER))).poll(cx);
+        if !is_recent || recheck().is_ready() {
+            // `dup2` may have replaced the descriptor too.
+            *self = Self::default();
+            let Some(bytes) = std_buffer::take(len) else {
+                return Poll::Ready(None);
+            };
+            *empty_at = (bytes.len() < len).then(Instant::now);
+            if !bytes.is_empty() {
+                return Poll::Ready(Some(Ok(bytes)));
+            }
+        }
+        self.poll_readable(cx).map(|()| None)
+    }
+
+    /// Arranges a wake for when there is input. Ready only if the OS refuses to watch for it.
+    fn poll_readable(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let duplicate = || rustix::stdio::stdin().try_clone_to_owned().ok();
+        self.readiness =
+            (self.readiness.take()).or_else(|| duplicate().map(Async::from_nonblocking));
+        let is_readable = |fd: &OwnedFd| Ok(sys::check_ready(fd.as_fd(), PollFlags::IN)?);
+        match (self.readiness.as_ref()).map(|it| it.poll_read_with(cx, is_readable)) {
+            None | Some(Poll::Ready(Err(_))) => return Poll::Ready(()),
+            Some(Poll::Ready(Ok(()))) => {
+                self.readiness = None;
+                cx.waker().wake_by_ref();
+            }
+            Some(Poll::Pending) => {}
+        }
+        Poll::Pending
+    }
+}
+
+impl Stdin {
+    fn poll_input(
+        &mut self,
+        cx: &mut Context<'_>,
+        buf: &mut [MaybeUninit<u8>],
+    ) -> Poll<io::Result<usize>> {
+        let (buffer, same_cx) = (Input.buffer(), &mut Context::from_waker(cx.waker()));
+        let answer = ready!(self.wait.poll(cx, &buffer.job_ended, || {
+            let Some(mut contents) = buffer.lock_if_idle() else {
+                return Attempt::Busy;
+            };
+            if let Some(answer) = contents.take(buf) {
+                return Attempt::Done(answer);
+            }
+            match self.watch.poll_read(same_cx, buf.len()) {
+                Poll::Pending => Attempt::Busy,
+                Poll::Ready(None) => contents.fetch(&Input, buf.len().min(MAX_TRANSFER)),
+                Poll::Ready(Some(bytes)) => Attempt::Done(
+                    bytes.map(|bytes| buf[..bytes.len()].write_copy_of_slice(&bytes).len()),
+                ),
+            }
+        }));
+        self.watch = Watch::default();
+        // The read may have left bytes in `std`'s buffer, for which the descriptor shows no readiness.
+        buffer.job_ended.notify_waiters();
+        Poll::Ready(answer?)
+    }
+}
+
+// SAFETY: the bytes that are counted have been copied in, and nothing else touches the buffer.
 unsafe impl RawRead for Stdin {
     fn poll_read_uninit(
         &mut self,
@@ -74,18 +197,9 @@ unsafe impl RawRead for Stdin {
         if buf.is_empty() {
             return Poll::Ready(Ok(0));
         }
-        let buffer = Input.buffer();
-        poll_budgeted(cx, |cx| {
-            self.0.poll(cx, &buffer.job_ended, || {
-                let Some(mut contents) = buffer.lock_if_idle() else {
-                    return Attempt::Busy;
-                };
-                match contents.take(buf) {
-                    Some(answer) => Attempt::Done(answer),
-                    None => contents.fetch(&Input, buf.len().min(MAX_TRANSFER)),
-                }
-            })
-        })?
+        let count = ready!(poll_budgeted(cx, |cx| self.poll_input(cx, buf)))?;
+        spend_budget_on(cx, count);
+        Poll::Ready(Ok(count))
     }
 }
 

@@ -123,7 +123,7 @@ pub(crate) fn try_read(
 
 /// Whether a read of this terminal returns exactly when `poll` says that it would. With another
 /// `VMIN` it returns earlier, with nothing, or later, with more.
-fn reads_when_ready(terminal: BorrowedFd<'_>) -> bool {
+pub(super) fn reads_when_ready(terminal: BorrowedFd<'_>) -> bool {
     tcgetattr(terminal).is_ok_and(|settings| {
         settings.local_modes.contains(LocalModes::ICANON)
             || settings.special_codes[SpecialCodeIndex::VMIN] == 1

@@ -255,3 +255,50 @@ fn stdin_carries_on_where_std_left_off() {
         });
     });
 }
+
+#[test]
+#[cfg(all(target_os = "linux", not(tendu_portable)))]
+fn a_cancelled_read_of_stdin_leaves_the_input_to_std_and_to_children() {
+    let name = "stdio::a_cancelled_read_of_stdin_leaves_the_input_to_std_and_to_children";
+    isolated(name, || {
+        let mut keyboard = piped_stdin();
+        run(async move |_| {
+            let (mut input, mut bytes) = (stdin(), [0; 2]);
+            timeout(MOMENT, input.read(&mut bytes)).await.unwrap_err();
+            keyboard.write_all(b"child\n").unwrap();
+            tendu::time::sleep(MOMENT).await;
+            let mut child = tendu::process::Command::new("head");
+            let child = child.arg("-n1").stdin(std::process::Stdio::inherit());
+            assert_eq!(child.output().await.unwrap().stdout, b"child\n");
+
+            // The pipe stays open and empty, and all but the first byte are in `std`'s buffer.
+            timeout(MOMENT, input.read(&mut bytes)).await.unwrap_err();
+            keyboard.write_all(b"abcde").unwrap();
+            tendu::time::sleep(MOMENT).await;
+            io::stdin().read_exact(&mut bytes[..1]).unwrap();
+            input.read_exact(&mut bytes).await.unwrap();
+            assert_eq!(&bytes, b"bc");
+            io::stdin().read_exact(&mut bytes).unwrap();
+            assert_eq!(&bytes, b"de");
+            timeout(MOMENT, input.read(&mut bytes)).await.unwrap_err();
+        });
+    });
+}
+
+#[test]
+fn a_read_of_stdin_times_out_while_another_thread_has_its_lock() {
+    let name = "stdio::a_read_of_stdin_times_out_while_another_thread_has_its_lock";
+    isolated(name, || {
+        let mut keyboard = piped_stdin();
+        let lock = io::stdin().lock();
+        run(async |_| assert!(timeout(MOMENT, stdin().read(&mut [0])).await.is_err()));
+        drop(lock);
+        keyboard.write_all(b"typed").unwrap();
+        drop(keyboard);
+        run(async |_| {
+            let mut text = String::new();
+            stdin().read_to_string(&mut text).await.unwrap();
+            assert_eq!(text, "typed");
+        });
+    });
+}
