@@ -2,13 +2,16 @@
 
 use std::fmt;
 use std::future::poll_fn;
-use std::task::ready;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 
 use tendu_executor::coop::{has_budget_remaining, poll_proceed};
-use tendu_sync::mpsc::mailbox::Sending;
+use tendu_sync::mpsc::mailbox::{Sending, channel_id};
 use tendu_sync::{mpsc, oneshot};
 
 use super::Reply;
+use super::deadlock::{HANDLING, Wait};
 use super::error::{AskError, SendError, TrySendError};
 use super::mailbox::{Envelope, Sender, caller_is_actor};
 
@@ -25,8 +28,8 @@ impl<M> Address<M> {
     /// loop of sends lets other tasks run.
     ///
     /// From the actor's own [`handle`](super::Actor::handle) it never waits for room, which only
-    /// the actor could make. So the mailbox's size does not bound what an actor sends to
-    /// itself.
+    /// the actor could make. From another actor's, it stops waiting if this actor is itself waiting
+    /// for that one, directly or through others. The mailbox's size does not bound such messages.
     ///
     /// # Errors
     ///
@@ -39,8 +42,15 @@ impl<M> Address<M> {
     /// If the future is dropped before it finishes, the message is dropped and was not sent.
     #[inline]
     pub fn send(&self, message: M) -> impl Future<Output = Result<(), SendError<M>>> {
-        let has_place = true;
-        let mut sending = Sending::new(&self.0, Envelope { message, has_place });
+        self.send_envelope(Envelope {
+            message,
+            note: None,
+        })
+    }
+
+    #[inline(always)]
+    fn send_envelope(&self, envelope: Envelope<M>) -> impl Future<Output = Sent<M>> {
+        let (mut sending, mut wait) = (Sending::new(&self.0, envelope), None);
         poll_fn(
             #[inline(always)]
             move |cx| {
@@ -48,13 +58,33 @@ impl<M> Address<M> {
                 if !has_budget_remaining() && caller_is_actor(&self.0) {
                     drop(ready!(poll_proceed(cx)));
                 }
-                let sent = sending.poll(cx, |envelope| {
-                    envelope.has_place = !caller_is_actor(&self.0);
-                    !envelope.has_place
-                });
-                sent.map_err(|refused| SendError(refused.0.message))
+                let mut sent = poll_send(&mut sending, cx, || caller_is_actor(&self.0));
+                if sent.is_pending() && HANDLING.get() != 0 {
+                    sent = self.poll_cycle(&mut sending, &mut wait, cx);
+                }
+                if sent.is_ready() {
+                    wait = None;
+                }
+                sent
             },
         )
+    }
+
+    /// Sends past the full mailbox if the actor that is sending waits in a cycle.
+    #[inline(never)]
+    fn poll_cycle(
+        &self,
+        sending: &mut Sending<'_, Envelope<M>>,
+        wait: &mut Option<Box<Wait>>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Sent<M>> {
+        if !sending.has_queued() {
+            return Poll::Pending;
+        }
+        let wait = wait.get_or_insert_with(|| Box::new(Wait::for_room(channel_id(&self.0))));
+        ready!(wait.poll(cx));
+        sending.leave_queue();
+        poll_send(sending, cx, || true)
     }
 
     /// Puts a message in the mailbox if there is room now. It needs no runtime, so any thread can
@@ -65,8 +95,10 @@ impl<M> Address<M> {
     /// Hands the message back if the mailbox is full or the actor has stopped.
     #[inline]
     pub fn try_send(&self, message: M) -> Result<(), TrySendError<M>> {
-        let has_place = true;
-        let sent = self.0.try_send(Envelope { message, has_place });
+        let sent = self.0.try_send(Envelope {
+            message,
+            note: None,
+        });
         sent.map_err(|refused| match refused {
             mpsc::error::TrySendError::Full(it) => TrySendError::Full(it.message),
             mpsc::error::TrySendError::Closed(it) => TrySendError::Closed(it.message),
@@ -81,6 +113,7 @@ impl<M> Address<M> {
     /// # Errors
     ///
     /// If the actor has stopped, drops the `Reply` without answering, or is itself the caller.
+    /// Also, after a second, if the caller is an actor for which this one is waiting.
     ///
     /// # Cancel safety
     ///
@@ -90,11 +123,20 @@ impl<M> Address<M> {
         if caller_is_actor(&self.0) {
             return Err(AskError::AskedItself);
         }
-        let (reply, answer) = oneshot::channel();
-        if self.send(question(Reply(reply))).await.is_err() {
-            return Err(AskError::Closed);
-        }
-        answer.await.map_err(|_| AskError::NoReply)
+        let (sender, mut answer) = oneshot::channel();
+        let note = (HANDLING.get() != 0).then(Arc::default);
+        let mut wait = (note.as_ref()).map(|note| Wait::for_answer(channel_id(&self.0), note));
+        let message = question(Reply {
+            note: note.clone(),
+            sender,
+        });
+        let sent = self.send_envelope(Envelope { message, note });
+        sent.await.map_err(|_| AskError::Closed)?;
+        poll_fn(|cx| match (Pin::new(&mut answer).poll(cx), &mut wait) {
+            (Poll::Pending, Some(wait)) => wait.poll(cx).map(|()| Err(AskError::Cycle)),
+            (answer, _) => answer.map_err(|_| AskError::NoReply),
+        })
+        .await
     }
 
     /// Whether the actor has stopped, so that every send fails.
@@ -106,6 +148,21 @@ impl<M> Address<M> {
     pub fn downgrade(&self) -> WeakAddress<M> {
         WeakAddress(self.0.downgrade())
     }
+}
+
+type Sent<M> = Result<(), SendError<M>>;
+
+/// Polls a send, which does not wait for a full mailbox if `may_exceed` says so.
+#[inline(always)]
+fn poll_send<M>(
+    sending: &mut Sending<'_, Envelope<M>>,
+    cx: &mut Context<'_>,
+    may_exceed: impl FnOnce() -> bool,
+) -> Poll<Sent<M>> {
+    let sent = sending.poll(cx, |envelope| {
+        may_exceed().then(|| envelope.exceed_mailbox()).is_some()
+    });
+    sent.map_err(|refused| SendError(refused.0.message))
 }
 
 impl<M> Clone for Address<M> {

@@ -73,6 +73,9 @@ pub enum AskError {
     NoReply,
     /// An actor asked itself, which would wait forever. The question was not sent.
     AskedItself,
+    /// The question was sent, but its actor is waiting for the caller, directly or through other
+    /// actors. The question is still handled once that wait has ended.
+    Cycle,
 }
 
 impl fmt::Display for AskError {
@@ -82,6 +85,10 @@ impl fmt::Display for AskError {
             Self::NoReply => "the actor dropped the question, or stopped, without replying",
             Self::AskedItself => {
                 "an actor cannot ask itself, as it handles one message at a time; use `send`"
+            }
+            Self::Cycle => {
+                "actors are asking each other in a cycle, so none can answer; let one of them use \
+                 `send`, or ask from a spawned task"
             }
         })
     }

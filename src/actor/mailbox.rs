@@ -3,25 +3,31 @@
 //! A message keeps its place until it is started. The actor frees the places of started messages at
 //! the end of each turn, and whenever `handle` waits.
 
-use std::cell::Cell;
+use std::mem;
 use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
-use std::{mem, ptr};
 
 use pin_project_lite::pin_project;
 use tendu_executor::coop::poll_proceed;
 use tendu_sync::mpsc::mailbox::{BatchReceiver, channel_id};
 use tendu_sync::{Semaphore, mpsc};
 
-thread_local! {
-    /// The channel of the actor whose `handle` this thread is polling. It is only compared.
-    static HANDLING: Cell<*const ()> = const { Cell::new(ptr::null()) };
-}
+use super::deadlock::{self, ADDED_EDGE, ActorId, HANDLING, Note};
 
 pub(super) struct Envelope<M> {
     pub(super) message: M,
-    /// False for one that the actor sent to its own full mailbox.
-    pub(super) has_place: bool,
+    pub(super) note: Option<Arc<Note>>,
+}
+
+impl<M> Envelope<M> {
+    /// Marks it as going into a full mailbox, where it has no place.
+    #[cold]
+    pub(super) fn exceed_mailbox(&mut self) {
+        let note = self.note.get_or_insert_default();
+        note.exceeds_mailbox.store(true, Relaxed);
+    }
 }
 
 pub(super) type Sender<M> = mpsc::Sender<Envelope<M>>;
@@ -39,6 +45,10 @@ pub(super) struct Mailbox<M> {
     left: usize,
     /// Places of started messages that have not been freed.
     emptied: usize,
+    /// The note of the message that is being handled.
+    note: Option<Arc<Note>>,
+    /// Whether its `handle` has added to the graph of waits.
+    has_edges: bool,
 }
 
 impl<M> Mailbox<M> {
@@ -49,6 +59,8 @@ impl<M> Mailbox<M> {
             batch,
             left: batch,
             emptied: 0,
+            note: None,
+            has_edges: false,
         };
         (sender, mailbox)
     }
@@ -61,7 +73,11 @@ impl<M> Mailbox<M> {
         }
         let envelope = self.receiver.pop()?;
         self.left -= 1;
-        self.emptied += usize::from(envelope.has_place);
+        self.emptied += 1;
+        if let Some(note) = envelope.note {
+            self.emptied -= usize::from(note.exceeds_mailbox.load(Relaxed));
+            self.note = Some(note);
+        }
         Some(envelope.message)
     }
 
@@ -93,6 +109,22 @@ impl<M> Mailbox<M> {
     fn pause(&mut self) {
         self.left = self.batch - 1;
         self.receiver.free(mem::take(&mut self.emptied));
+        self.has_edges |= ADDED_EDGE.take();
+    }
+
+    /// Lets the search for cycles know that `handle` has returned.
+    #[cold]
+    fn finish_message(&mut self) {
+        self.note = None;
+        if mem::take(&mut self.has_edges) | ADDED_EDGE.take() {
+            deadlock::remove_edges(self.receiver.channel_id());
+        }
+    }
+}
+
+impl<M> Drop for Mailbox<M> {
+    fn drop(&mut self) {
+        self.finish_message();
     }
 }
 
@@ -110,7 +142,7 @@ impl<M, F: Future<Output = ()>> Future for Handling<'_, M, F> {
 
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        struct Restore(*const ());
+        struct Restore(ActorId);
         impl Drop for Restore {
             #[inline]
             fn drop(&mut self) {
@@ -124,6 +156,8 @@ impl<M, F: Future<Output = ()>> Future for Handling<'_, M, F> {
         drop(restore);
         if poll.is_pending() {
             this.mailbox.pause();
+        } else if this.mailbox.note.is_some() | this.mailbox.has_edges | ADDED_EDGE.get() {
+            this.mailbox.finish_message();
         }
         poll
     }

@@ -49,6 +49,7 @@
 
 mod address;
 mod builder;
+mod deadlock;
 mod error;
 mod mailbox;
 mod reply;
@@ -67,10 +68,9 @@ pub trait Actor: Send + 'static {
 
     /// Handles one message. Implement it as an `async fn`.
     ///
-    /// The next message is not started until this one is finished, also across an `.await`. Two
-    /// actors that wait here for each other, in [`ask`](Address::ask) or on full mailboxes,
-    /// therefore wait forever: let one direction use [`try_send`](Address::try_send) or a spawned
-    /// task.
+    /// The next message is not started until this one is finished, also across an `.await`. If
+    /// actors wait here for each other in a cycle, one [`send`](Address::send) exceeds the size of
+    /// its mailbox, or else one [`ask`](Address::ask) fails.
     fn handle(&mut self, message: Self::Message) -> impl Future<Output = ()> + Send;
 }
 

@@ -2,13 +2,15 @@
 
 use std::cell::RefCell;
 use std::convert::Infallible;
-use std::future::{Ready, pending, poll_fn, ready};
+use std::future::{pending, poll_fn, ready};
 use std::rc::Rc;
 use std::task::Poll;
 
 use futures::executor::block_on;
 use tendu::sync::oneshot;
 use tokio_test::{assert_pending, assert_ready, task};
+
+use crate::Later;
 
 /// Never finishes, and logs `name` at every poll.
 async fn logging(log: &RefCell<String>, name: char) -> Result<(), ()> {
@@ -75,14 +77,6 @@ fn try_join_returns_the_values_or_the_first_error_at_once() {
 
 #[test]
 fn joins_take_none_one_nested_and_into_future_branches() {
-    struct Later;
-    impl IntoFuture for Later {
-        type Output = u8;
-        type IntoFuture = Ready<u8>;
-        fn into_future(self) -> Ready<u8> {
-            ready(7)
-        }
-    }
     block_on(async {
         let () = tendu::join!();
         let () = tendu::join!(biased;);

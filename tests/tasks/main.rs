@@ -6,6 +6,7 @@ mod common;
 mod actor;
 mod attributes;
 mod channels;
+mod cycles;
 mod join;
 mod join_set;
 mod local_set;
@@ -25,6 +26,18 @@ fn on_one_thread<F: Future<Output = ()>>(test: impl FnOnce() -> F + Send + 'stat
 async fn settle() {
     for _ in 0..100 {
         tendu::task::yield_now().await;
+    }
+}
+
+/// Is no future, but can be awaited, and gives 7.
+struct Later;
+
+impl IntoFuture for Later {
+    type Output = u8;
+    type IntoFuture = std::future::Ready<u8>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        std::future::ready(7)
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 use std::convert::Infallible;
-use std::future::{Ready, pending, poll_fn, ready};
+use std::future::{pending, poll_fn, ready};
 use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Mutex;
@@ -18,7 +18,7 @@ use tendu::sync::oneshot;
 use tendu::task::coop::{consume_budget, has_budget_remaining};
 use tokio_test::{assert_pending, assert_ready, task};
 
-use crate::{OnDrop, panic_message};
+use crate::{Later, OnDrop, panic_message};
 
 #[test]
 fn it_waits_for_the_first_branch_to_finish() {
@@ -195,14 +195,6 @@ fn a_handler_is_code_of_the_enclosing_function() {
 
 #[test]
 fn it_takes_any_expression_that_await_takes() {
-    struct Later;
-    impl IntoFuture for Later {
-        type Output = u8;
-        type IntoFuture = Ready<u8>;
-        fn into_future(self) -> Ready<u8> {
-            ready(7)
-        }
-    }
     async fn never() -> ! {
         pending().await
     }

@@ -35,8 +35,8 @@ impl<T> BatchReceiver<T> {
 
     /// The same value as [`channel_id`] gives for its senders.
     #[inline]
-    pub fn channel_id(&self) -> *const () {
-        ptr::from_ref(&*self.inbox.chan).cast()
+    pub fn channel_id(&self) -> usize {
+        ptr::from_ref(&*self.inbox.chan).addr()
     }
 
     /// The next message, if there is one now.
@@ -84,8 +84,8 @@ impl<T> BatchReceiver<T> {
 
 format_as!(Debug for BatchReceiver<T>: _ => "BatchReceiver {{ .. }}");
 
-/// A value that tells the sender's channel from all others that exist.
+/// A value, never 0, that tells the sender's channel from all others that exist.
 #[inline]
-pub fn channel_id<T>(sender: &Sender<T>) -> *const () {
-    Arc::as_ptr(&sender.0).cast()
+pub fn channel_id<T>(sender: &Sender<T>) -> usize {
+    Arc::as_ptr(&sender.0).addr()
 }

@@ -107,8 +107,14 @@ impl<'a, T> Sending<'a, T> {
         Self { reserve, message }
     }
 
-    pub(super) fn has_queued(&self) -> bool {
+    /// Whether it is waiting for room.
+    pub fn has_queued(&self) -> bool {
         self.reserve.acquire.has_queued()
+    }
+
+    /// Stops waiting for room, so that the next poll asks `goes_without_place` again.
+    pub fn leave_queue(&mut self) {
+        self.reserve.give_up();
     }
 
     #[inline(always)]
