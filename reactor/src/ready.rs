@@ -23,7 +23,7 @@ impl Ready {
     pub const READABLE: Ready = Ready(1);
     /// A write would not wait.
     pub const WRITABLE: Ready = Ready(1 << 1);
-    /// The other end sends no more. Outside Linux this may show only as a read of 0 bytes.
+    /// The other end sends no more.
     pub const READ_CLOSED: Ready = Ready(1 << 2);
     /// The other end takes no more. Outside Linux this may show only as a failed write.
     pub const WRITE_CLOSED: Ready = Ready(1 << 3);

@@ -332,15 +332,28 @@ fn an_accepted_stream_counts_as_ready_until_a_call_would_block() {
     });
 }
 
-/// The portable poller cannot tell a closed direction from a readable one.
 #[test]
-#[cfg(all(target_os = "linux", not(tendu_portable)))]
 fn a_loop_that_waits_and_never_reads_learns_of_the_close() {
     crate::common::run(1, async {
         let (client, server) = crate::tcp_pair().await;
         drop(client);
         let readable = tendu::io::Interest::READABLE;
         while !server.ready(readable).await.unwrap().is_read_closed() {}
+    });
+}
+
+#[test]
+fn a_half_close_is_reported_behind_bytes_that_nobody_reads() {
+    crate::common::run(1, async {
+        let (mut client, server) = crate::tcp_pair().await;
+        let readable = tendu::io::Interest::READABLE;
+        server.try_read(&mut [0]).unwrap_err();
+        client.write_all(b"unread").await.unwrap();
+        assert!(!server.ready(readable).await.unwrap().is_read_closed());
+        rustix::net::shutdown(&client, rustix::net::Shutdown::Write).unwrap();
+        while !server.ready(readable).await.unwrap().is_read_closed() {}
+        let writable = server.ready(tendu::io::Interest::WRITABLE).await.unwrap();
+        assert!(!writable.is_write_closed());
     });
 }
 

@@ -197,10 +197,7 @@ fn senders_wait_for_a_full_receiver_and_cancelled_ones_send_nothing() {
 }
 
 #[test]
-#[cfg(all(
-    target_os = "linux",
-    not(any(tendu_portable, polling_test_poll_backend))
-))]
+#[cfg(target_os = "linux")]
 fn shutting_a_datagram_socket_down_ends_its_receives() {
     run(1, async {
         let ((near, far), mut buf) = (UnixDatagram::pair().unwrap(), [0; 4]);

@@ -204,8 +204,7 @@ fn ready_reports_only_what_was_asked() {
         theirs.shutdown(Shutdown::Write).unwrap();
         let ready = ours.ready(Interest::READABLE).await.unwrap();
         assert!(ready.is_readable() && !ready.is_writable());
-        let portable = cfg!(any(tendu_portable, polling_test_poll_backend));
-        assert!(ready.is_read_closed() || portable || !cfg!(target_os = "linux"));
+        assert!(ready.is_read_closed());
     });
 }
 

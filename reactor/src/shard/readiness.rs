@@ -24,7 +24,7 @@ use crate::ready::Ready;
 /// The state at one moment.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Snapshot {
-    /// Reported, and not disproved since.
+    /// Reported or assumed, and not disproved since.
     ready: Ready,
     /// Bits of the `Interest` that the poller will report.
     armed: u8,
@@ -59,15 +59,6 @@ impl Snapshot {
         self.ready & interest.satisfied_by()
     }
 
-    /// This state, with the part of `assumed` that no call has disproved counted as reported.
-    #[inline]
-    pub(crate) fn assuming(mut self, assumed: Ready) -> Snapshot {
-        if let Some(untried) = Interest::from_bits(self.untried) {
-            self.ready |= assumed & untried.satisfied_by();
-        }
-        self
-    }
-
     #[inline]
     pub(crate) fn is_worth_trying(self, interest: Interest) -> bool {
         !self.ready(interest).is_empty() || self.untried & interest.bits() != 0
@@ -80,8 +71,8 @@ impl Snapshot {
 
     /// Whether a TCP transfer that came up short has emptied, or filled, the socket's buffer.
     ///
-    /// It takes an event to know. A read also stops short before the end of the stream, an error
-    /// or an urgent mark, and if the edge of those has come already there will be no other.
+    /// A read also stops short before the end of the stream, an error or an urgent mark, and if
+    /// the edge of those has come already there will be no other.
     #[inline]
     pub(crate) fn trusts_short_count(self, direction: Direction) -> bool {
         let obstacles = Ready::WRITE_CLOSED | Ready::ERROR;
@@ -162,6 +153,11 @@ impl Readiness {
                 state.untried &= !interest.bits();
             }
         });
+    }
+
+    /// Counts `ready` as reported, until a call disproves it.
+    pub(crate) fn assume_ready(&self, ready: Ready) {
+        self.update(|state| state.ready |= ready);
     }
 
     /// Makes calls wait for the first event.

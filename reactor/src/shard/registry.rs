@@ -84,7 +84,7 @@ impl Registry {
                 if let Some(entry) = table.entries.get(key_of(token))
                     && entry.serial | key_of(token) as usize == token
                 {
-                    poller.acknowledge(entry.fd, ready);
+                    let ready = poller.acknowledge(entry.fd, ready);
                     entry.readiness.report(ready, sys::ONE_SHOT, wakers);
                 }
             }

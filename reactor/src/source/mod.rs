@@ -51,8 +51,6 @@ pub struct Source<T: AsFd> {
     fallback: Fallback,
     /// A shard of the runtime that it was made in, if the drop-in crate built that runtime.
     origin: Option<Arc<Shard>>,
-    /// What a wait reports without an event, until a call has disproved it.
-    assumed: Ready,
 }
 
 impl<T: AsFd> Source<T> {
@@ -67,13 +65,12 @@ impl<T: AsFd> Source<T> {
                 let here = here.filter(|here| here.reactor.is_drop_in())?;
                 Some(Arc::clone(&here.reactor.shards()[here.io_index()]))
             }),
-            assumed: Ready::EMPTY,
         }
     }
 
     /// Makes a wait for `ready` end at once, until a call has failed with `WouldBlock`.
     pub fn assume_ready(&mut self, ready: Ready) {
-        self.assumed = ready;
+        self.readiness.assume_ready(ready);
     }
 
     /// Shows the descriptor to a poller now, and not at its first wait.
@@ -237,14 +234,16 @@ impl<T: AsFd> Source<T> {
 
     /// What a wait for `interest` can report now, if anything.
     #[inline]
-    fn reported(&self, now: Snapshot, interest: Interest) -> Option<io::Result<ReadyEvent>> {
-        let state = now.assuming(self.assumed);
+    fn reported(&self, state: Snapshot, interest: Interest) -> Option<io::Result<ReadyEvent>> {
         if state.ready(interest).is_empty() {
             return None;
         }
-        // A caller that only waits, to learn of a close, would otherwise never be told of one.
-        let must_arm = state.ready(interest) != now.ready(interest) && !now.is_armed_for(interest);
-        let armed = if must_arm { self.arm(interest) } else { Ok(()) };
+        // A caller that only waits, to learn of a close, never clears the readiness. The poller has
+        // to be armed all the same, or that caller would be told nothing more.
+        let armed = match state.is_armed_for(interest) {
+            true => Ok(()),
+            false => self.arm(interest),
+        };
         Some(armed.map(|()| ReadyEvent { state, interest }))
     }
 

@@ -94,8 +94,10 @@ impl Poller {
         self.epoll.delete(fd)
     }
 
-    /// An edge is reported once, so there is nothing to do.
-    pub(crate) fn acknowledge(&self, _fd: RawFd, _ready: Ready) {}
+    /// An edge is reported once and in full, so there is nothing to do.
+    pub(crate) fn acknowledge(&self, _fd: RawFd, ready: Ready) -> Ready {
+        ready
+    }
 
     pub(crate) fn wait(&self, events: &mut Events, timeout: Option<Duration>) {
         events.0.reserve(BATCH);

@@ -4,6 +4,7 @@
 //!   poller reports whatever holds already, so nothing that happened before them is lost.
 //! - `wait` fills an empty `Events`, which `decode` turns into tokens and readiness. It returns on
 //!   an event, on `wake`, at its timeout, or for no reason. Only one thread at a time calls it.
+//! - `acknowledge` is given each event's descriptor, and adds what the event itself could not say.
 //! - `wake_by` has the present or next wait end by the given time of the OS, and returns false if
 //!   it cannot. It is called under the timers' lock.
 //! - `ONE_SHOT` says whether an event ends the interest in its descriptor. If not, events are

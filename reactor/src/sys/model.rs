@@ -86,7 +86,9 @@ impl Poller {
         Ok(())
     }
 
-    pub(crate) fn acknowledge(&self, _: RawFd, _: Ready) {}
+    pub(crate) fn acknowledge(&self, _: RawFd, ready: Ready) -> Ready {
+        ready
+    }
 
     pub(crate) fn wait(&self, events: &mut Events, timeout: Option<Duration>) {
         let mut kernel = KERNEL.lock();

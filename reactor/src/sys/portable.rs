@@ -64,11 +64,13 @@ impl Poller {
 
     /// `poll(2)` reports a hang-up or an error whatever is asked of it, so such a descriptor leaves
     /// the poller until somebody waits for it again. `fd` is in the registry, which is locked.
-    pub(crate) fn acknowledge(&self, fd: RawFd, ready: Ready) {
+    pub(crate) fn acknowledge(&self, fd: RawFd, ready: Ready) -> Ready {
+        // SAFETY: a `Source` leaves the registry before it closes its descriptor.
+        let fd = unsafe { BorrowedFd::borrow_raw(fd) };
         if ready.is_write_closed() || ready.is_error() {
-            // SAFETY: a `Source` leaves the registry before it closes its descriptor.
-            let _ = self.delete(unsafe { BorrowedFd::borrow_raw(fd) });
+            let _ = self.delete(fd);
         }
+        ready | Ready::READ_CLOSED.when(ready.is_readable() && has_input_ended(fd, ready))
     }
 
     pub(crate) fn wait(&self, events: &mut Events, timeout: Option<Duration>) {
@@ -84,6 +86,24 @@ impl Poller {
     pub(crate) fn wake_by(&self, _at: Tick) -> bool {
         false
     }
+}
+
+/// Whether the peer of a readable descriptor has stopped sending, even if bytes are still unread.
+///
+/// An event of kqueue is for one direction, and `polling` marks a read event as writable too exactly
+/// when it has `EV_EOF`.
+#[cfg(not(target_os = "linux"))]
+fn has_input_ended(_: BorrowedFd<'_>, event: Ready) -> bool {
+    event.is_writable()
+}
+
+/// `polling` does not ask Linux for this, so it takes a call of its own.
+#[cfg(target_os = "linux")]
+fn has_input_ended(fd: BorrowedFd<'_>, _: Ready) -> bool {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    let mut asked = [PollFd::new(&fd, PollFlags::RDHUP)];
+    let _ = rustix::io::retry_on_intr(|| poll(&mut asked, Some(&Timespec::default())));
+    asked[0].revents().contains(PollFlags::RDHUP)
 }
 
 /// What a poller reports once it has been asked for `interest`.
