@@ -1,4 +1,5 @@
-//! A queue of jobs and the threads that serve it: what the offload pool and the named pools share.
+//! A queue of jobs, the threads that serve it, and their totals: what the offload pool and the named
+//! pools share.
 //!
 //! If the OS refuses a thread, a pool that has none fails its queued jobs with the cause. A pool that
 //! has others goes on with those, and asks again with each job and every few milliseconds.
@@ -6,98 +7,112 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
-use tendu_executor::thread_pool::{Service, ThreadPool};
-use tendu_executor::{Queue, Scheduler, ThreadConfig, notice};
+use tendu_diagnostics::PoolReadings;
+use tendu_executor::thread_pool::ThreadPool;
+use tendu_executor::{Queue, Scheduler, notice};
 
-use crate::metrics::{Counters, PoolMetrics};
+use crate::counters::Counters;
+
+/// How a job ended. Each is the index of its total.
+#[derive(Clone, Copy)]
+pub(crate) enum Outcome {
+    Done,
+    Skipped,
+    Refused,
+    Failed,
+}
+
+// The total wait has two parts, because the waits in a deep queue can add up to 2^64 ns within hours.
+const WAIT_SECONDS: usize = 4;
+const WAIT_NANOS: usize = 5;
 
 pub(crate) struct JobQueue<J> {
+    /// For errors and messages.
+    pub(crate) name: Arc<str>,
     pub(crate) queue: Queue<J>,
     pub(crate) pool: ThreadPool,
     pub(crate) max_threads: usize,
-    pub(crate) counters: Counters,
-    name: Arc<str>,
-    /// Whether a thread was refused, and no runtime has yet been told to ask again.
-    needs_retry: AtomicBool,
-    /// Whether a runtime has been told, and has yet to.
-    retry_is_pending: Arc<AtomicBool>,
-    refusal_reported: AtomicBool,
+    /// Whether jobs have ever had to wait because the OS refused a thread.
+    pub(crate) was_refused: AtomicBool,
+    /// A retry that has yet to run holds a clone, so that no second one is asked for.
+    retry: Arc<()>,
+    totals: Counters,
 }
 
 impl<J> JobQueue<J> {
-    /// `name` is for messages, and `thread_name` for the threads.
-    pub(crate) fn new(
-        name: &str,
-        thread_name: &str,
-        max_threads: usize,
-        config: ThreadConfig,
-    ) -> Self {
+    pub(crate) fn new(name: Arc<str>, pool: ThreadPool, max_threads: usize) -> Self {
         Self {
+            name,
             queue: Queue::default(),
-            pool: ThreadPool::new(thread_name.into(), config),
+            pool,
             max_threads,
-            counters: Counters::default(),
-            name: name.into(),
-            needs_retry: AtomicBool::new(false),
-            retry_is_pending: Arc::default(),
-            refusal_reported: AtomicBool::new(false),
+            was_refused: AtomicBool::new(false),
+            retry: Arc::new(()),
+            totals: Counters::default(),
         }
     }
 
-    /// Deals with a refused thread: calls `fail` for the `stranded` jobs, or else notes that the
-    /// others wait. [`retry_if_refused`](Self::retry_if_refused) should follow.
-    pub(crate) fn refused(&self, cause: &io::Error, stranded: Vec<J>, fail: impl Fn(J, io::Error)) {
-        if stranded.is_empty() {
-            self.needs_retry.store(true, Relaxed);
-            if !self.refusal_reported.swap(true, Relaxed) {
-                notice(format_args!(
-                    "the OS refused a thread for the pool {:?} ({cause}); its jobs wait for the \
-                     threads it has. Raise the limit on threads, or lower the pool's",
-                    self.name,
-                ));
-            }
+    /// Has `runtime` call `notify` soon, to ask again for a thread that the OS refused. The threads
+    /// that there are may all be waiting for a queued job.
+    pub(crate) fn retry_later(
+        &self,
+        cause: &io::Error,
+        runtime: Option<Scheduler>,
+        notify: impl FnOnce() + Send + 'static,
+    ) {
+        if !self.was_refused.swap(true, Relaxed) {
+            notice(format_args!(
+                "the OS refused a thread for the pool {:?} ({cause}); its jobs wait for the \
+                 threads it has. Raise the limit on threads, or lower the pool's",
+                self.name,
+            ));
         }
-        // `io::Error` is not `Clone`. This keeps the kind, and the code or the message.
-        let copy = || match cause.raw_os_error() {
-            Some(code) => io::Error::from_raw_os_error(code),
-            None => io::Error::new(cause.kind(), cause.to_string()),
-        };
-        stranded.into_iter().for_each(|job| fail(job, copy()));
-    }
-
-    /// Has a runtime ask again for a refused thread, since the threads that there are may all be
-    /// waiting for a queued job. `owners` gives the runtime and the service.
-    #[inline]
-    pub(crate) fn retry_if_refused<S, P>(&self, owners: impl FnOnce() -> Option<(Scheduler, P)>)
-    where
-        S: Service,
-        P: std::ops::Deref<Target = S> + Send + 'static,
-    {
-        if self.needs_retry.load(Relaxed)
-            && let Some((scheduler, service)) = owners()
-            && self.needs_retry.swap(false, Relaxed)
-            && !self.retry_is_pending.swap(true, Relaxed)
-        {
-            let (is_pending, runtime) = (self.retry_is_pending.clone(), scheduler.clone());
-            let accepted = scheduler.retry_later(move || {
-                is_pending.store(false, Relaxed);
+        if let Some(runtime) = runtime.filter(|_| Arc::strong_count(&self.retry) == 1) {
+            let retry = self.retry.clone();
+            runtime.clone().retry_later(move || {
+                drop(retry);
                 let _entered = runtime.enter();
-                service.notify();
+                notify();
             });
-            if !accepted {
-                self.retry_is_pending.store(false, Relaxed);
-            }
         }
     }
 
-    pub(crate) fn metrics(&self) -> PoolMetrics {
+    pub(crate) fn count(&self, outcome: Outcome) {
+        self.totals.add(outcome as usize, 1);
+    }
+
+    /// Records that a job submitted at `since` has reached a thread.
+    pub(crate) fn count_wait(&self, since: Instant) {
+        let wait = since.elapsed();
+        self.totals.add(WAIT_NANOS, wait.subsec_nanos().into());
+        if wait.as_secs() > 0 {
+            self.totals.add(WAIT_SECONDS, wait.as_secs());
+        }
+    }
+
+    pub(crate) fn readings(&self) -> PoolReadings {
         let (threads, idle_threads) = self.pool.thread_counts();
-        PoolMetrics {
+        PoolReadings {
             threads,
             idle_threads,
             queue_depth: self.queue.len(),
-            ..self.counters.snapshot()
+            total_wait_time: Duration::from_secs(self.totals.sum(WAIT_SECONDS))
+                + Duration::from_nanos(self.totals.sum(WAIT_NANOS)),
+            jobs_done: self.totals.sum(Outcome::Done as usize),
+            jobs_skipped: self.totals.sum(Outcome::Skipped as usize),
+            jobs_refused: self.totals.sum(Outcome::Refused as usize),
+            jobs_failed: self.totals.sum(Outcome::Failed as usize),
+            ..PoolReadings::default()
         }
+    }
+}
+
+/// The refusal of a thread, for one of the jobs that it fails. `io::Error` is not `Clone`.
+pub(crate) fn copy_of(cause: &io::Error) -> io::Error {
+    match cause.raw_os_error() {
+        Some(code) => io::Error::from_raw_os_error(code),
+        None => io::Error::new(cause.kind(), cause.to_string()),
     }
 }

@@ -7,22 +7,21 @@
 //! |---|---|
 //! | `offload` | The pool behind `spawn_blocking`, and its rules for shutdown |
 //! | `pool` | The named pools: a bound on the queue, a resource for each thread, and leases |
-//! | `job_queue` | A queue of jobs with its threads, and what happens if the OS refuses one |
+//! | `job_queue` | A queue of jobs with its threads and totals, and what happens if the OS refuses one |
 //! | `context` | Running a job inside the runtime that it came from |
 //! | `tracker` | Counting one runtime's jobs in every pool, for its shutdown and its paused clock |
-//! | `metrics`, `sharded`, `trace` | Counters and events |
+//! | `counters`, `trace` | Totals that many threads add to; events and spans |
 
 #![forbid(unsafe_code)]
 
 mod context;
+mod counters;
 mod job_queue;
-mod metrics;
 mod offload;
 mod pool;
-mod sharded;
 mod trace;
 mod tracker;
 
-pub use metrics::PoolMetrics;
 pub use offload::Offload;
-pub use pool::{Builder, Closed, Job, Lease, Pool, PoolError, named_pool_metrics};
+pub use pool::{Builder, Closed, Job, Lease, Pool, PoolError};
+pub use tendu_diagnostics::{PoolMetrics, named_pool_metrics};

@@ -4,24 +4,24 @@
 //! it is either refused or waited for. An accepted job that reaches the queue after the last thread
 //! has gone starts a new one.
 //!
-//! An *abandonable* job is one of Tendu's own calls that may never return, such as a read of stdin. A
-//! thread shows that it is in one, under the lock of its status, and then looks for the close; `close`
-//! raises the flag and then visits the threads. So the job is cancelled before it starts, or its
-//! thread is abandoned, which makes room under the cap for the jobs that must still run.
+//! A job that is not *awaited* is one of Tendu's own calls that may never return, such as a read of
+//! stdin. A thread shows that it is in one, under the lock of its status, and then looks for the
+//! close; `close` raises the flag and then visits the threads. So the job is cancelled before it
+//! starts, or its thread is abandoned, which makes room under the cap for the jobs that must still run.
 
 use std::panic::Location;
 use std::sync::Arc;
 use std::time::Instant;
 use std::{fmt, io};
 
+use tendu_diagnostics::PoolMetrics;
 use tendu_executor::thread_pool::{PoolThread, Service, ThreadMain, ThreadPool};
 use tendu_executor::{Attached, Attachment, Job, JoinHandle, Scheduler, Slot, ThreadConfig, job};
 
 use crate::context::{self, Context};
-use crate::job_queue::JobQueue;
-use crate::metrics::{Outcome, PoolMetrics};
+use crate::job_queue::{JobQueue, Outcome, copy_of};
 use crate::trace::{self, CallersSpan};
-use crate::tracker::{JobToken, JobTracker};
+use crate::tracker::{JobToken, JobTracker, Site, TRACKER};
 
 thread_local!(static CURRENT: Slot<Shared> = const { Slot::empty() });
 
@@ -35,22 +35,23 @@ struct Shared {
     tracker: Arc<JobTracker>,
 }
 
-/// It is counted in the tracker, but has no token: the threads hold their runtime anyway.
-#[derive(Debug)]
-pub struct Queued {
-    job: Job,
-    awaited: bool,
-    since: Instant,
-}
+/// A job, whether it is awaited, and when it was submitted. It is counted in the tracker, but gets
+/// its token only from the thread that takes it, so that the two threads write no count in common.
+type Queued = (Job, bool, Instant);
 
-/// Counts a job as it ends, before its result can be seen.
-struct CountDone;
+/// Wraps a job so that it runs in its caller's span, and is counted before its result can be seen.
+fn counted<R>(f: impl FnOnce() -> R) -> impl FnOnce() -> R {
+    struct CountOnDrop;
+    impl Drop for CountOnDrop {
+        fn drop(&mut self) {
+            Attached::with_current(&CURRENT, |it| it.map(|it| it.jobs.count(Outcome::Done)));
+        }
+    }
 
-impl Drop for CountDone {
-    fn drop(&mut self) {
-        Attached::with_current(&CURRENT, |shared| {
-            shared.inspect(|shared| shared.jobs.counters.count(Outcome::Done));
-        });
+    let span = CallersSpan::current();
+    move || {
+        let _count = CountOnDrop;
+        span.in_scope(f)
     }
 }
 
@@ -66,13 +67,14 @@ impl Offload {
         threads: ThreadConfig,
     ) -> ([Attachment; 2], impl Fn() -> bool + Send + Sync) {
         let tracker = Arc::new(JobTracker::default());
+        let pool = ThreadPool::new("tendu-blocking".into(), threads);
         let shared = Shared {
-            jobs: JobQueue::new("spawn_blocking", "tendu-blocking", max_threads, threads),
+            jobs: JobQueue::new("spawn_blocking".into(), pool, max_threads),
             tracker: tracker.clone(),
         };
         let attachments = [
             Attachment::new(&CURRENT, Arc::new(shared)),
-            tracker.clone().attach(),
+            Attachment::new(&TRACKER, tracker.clone()),
         ];
         (attachments, move || tracker.any_active())
     }
@@ -97,25 +99,23 @@ impl Offload {
     /// Runs `f` on the pool, inside the runtime. Shutdown waits for it.
     ///
     /// After [`close`](Self::close) the handle reports cancellation.
-    pub fn spawn<F, R>(&self, f: F, location: &'static Location<'static>) -> JoinHandle<R>
-    where
-        F: FnOnce() -> R + Send + 'static,
-        R: Send + 'static,
-    {
-        let (job, handle) = prepare(f, location);
+    pub fn spawn<R: Send + 'static>(
+        &self,
+        f: impl FnOnce() -> R + Send + 'static,
+        site: Site,
+    ) -> JoinHandle<R> {
+        let (job, handle) = job(counted(f), site);
         self.submit(job, true);
         handle
     }
 
     /// Like [`spawn`](Self::spawn), but shutdown cancels `f` if it has not started, and leaves it
     /// behind if it has.
-    #[track_caller]
-    pub fn spawn_abandonable<F, R>(&self, f: F) -> JoinHandle<R>
-    where
-        F: FnOnce() -> R + Send + 'static,
-        R: Send + 'static,
-    {
-        let (job, handle) = prepare(f, Location::caller());
+    pub fn spawn_abandonable<R: Send + 'static>(
+        &self,
+        f: impl FnOnce() -> R + Send + 'static,
+    ) -> JoinHandle<R> {
+        let (job, handle) = job(counted(f), Location::caller());
         self.submit(job, false);
         handle
     }
@@ -124,65 +124,55 @@ impl Offload {
         let Shared { jobs, tracker } = &*self.0;
         tracker.record(self.scheduler(), (false, false), (awaited, true));
         if tracker.is_closed() {
-            drop(self.token(awaited));
-            jobs.counters.count(Outcome::Refused);
-            trace::refusal("spawn_blocking", &"its runtime has shut down");
-            return drop(job);
+            tracker.record(self.scheduler(), (awaited, true), (false, false));
+            jobs.count(Outcome::Refused);
+            return trace::refusal(&jobs.name, &"its runtime has shut down");
         }
-        let since = Instant::now();
-        jobs.queue.push(Queued {
-            job,
-            awaited,
-            since,
-        });
+        jobs.queue.push((job, awaited, Instant::now()));
         self.notify();
     }
 
-    /// The token of a job that `submit` has counted.
-    fn token(&self, awaited: bool) -> JobToken {
-        JobToken::counted(self.0.clone().map(|shared| &*shared.tracker), awaited, true)
+    /// The token of a job that has been counted as active.
+    fn token(&self, site: Site, awaited: bool) -> JobToken {
+        JobToken {
+            tracker: self.0.clone().map(|shared| &*shared.tracker),
+            site,
+            awaited,
+            active: true,
+        }
     }
 
     fn serve(&self, mut thread: PoolThread) {
-        let (Shared { jobs, tracker }, mut context) = (&*self.0, Context::new(None));
-        loop {
-            let Some(Queued {
-                job,
-                awaited,
-                since,
-            }) = thread.next(self, || {})
-            else {
-                if thread.leave(self) {
-                    return;
-                }
-                continue;
+        let (mut context, mut goes_on) = (Context::new(None), true);
+        while goes_on {
+            goes_on = match thread.next(self, || {}) {
+                Some(queued) => self.run(queued, &mut context),
+                None => !thread.leave(self),
             };
-            jobs.counters.waited(since);
-            let may_go_on = context.run(Some(self.token(awaited)), job.location(), || {
-                if job.is_aborted() || !awaited && tracker.is_closed() {
-                    jobs.counters.count(Outcome::Skipped);
-                    drop(job);
-                } else {
-                    job.run();
-                }
-            });
-            if !may_go_on {
-                return;
-            }
         }
+        context.exit();
+    }
+
+    /// Returns false if the thread was abandoned.
+    fn run(&self, (job, awaited, since): Queued, context: &mut Context) -> bool {
+        let Shared { jobs, tracker } = &*self.0;
+        jobs.count_wait(since);
+        context.run(Some(self.token(job.location(), awaited)), || {
+            if job.is_aborted() || !awaited && tracker.is_closed() {
+                jobs.count(Outcome::Skipped);
+            } else {
+                job.run();
+            }
+        })
     }
 
     /// Refuses new jobs, and lets the threads go once the accepted ones are done. It does not block.
     pub fn close(&self) {
-        let Shared { jobs, tracker } = &*self.0;
-        tracker.close();
-        jobs.pool.close();
-        let threads = tracker.threads.lock().clone();
-        for (thread, status) in threads {
-            if status.abandon() {
-                jobs.pool.abandon(thread);
-                self.notify();
-            }
+        let abandoned = self.0.tracker.close();
+        self.pool().close();
+        for thread in abandoned {
+            self.pool().abandon(thread);
+            self.notify();
         }
     }
 
@@ -209,26 +199,13 @@ impl Offload {
     /// Counts as an active job until the result is dropped, so that a paused clock stands still.
     pub fn hold_clock(&self) -> impl Send + use<> {
         (self.0.tracker).record(self.scheduler(), (false, false), (false, true));
-        self.token(false)
+        self.token(Location::caller(), false)
     }
 
     /// A snapshot of this pool. Named pools have their own.
     pub fn metrics(&self) -> PoolMetrics {
-        self.0.jobs.metrics()
+        self.0.jobs.readings().into()
     }
-}
-
-fn prepare<F, R>(f: F, location: &'static Location<'static>) -> (Job, JoinHandle<R>)
-where
-    F: FnOnce() -> R + Send + 'static,
-    R: Send + 'static,
-{
-    let span = CallersSpan::current();
-    let counted = move || {
-        let _count = CountDone;
-        span.in_scope(f)
-    };
-    job(counted, location)
 }
 
 impl Service for Offload {
@@ -261,13 +238,15 @@ impl Service for Offload {
     }
 
     fn refused(&self, cause: io::Error, stranded: Vec<Queued>) {
-        let jobs = &self.0.jobs;
-        jobs.refused(&cause, stranded, |Queued { job, awaited, .. }, cause| {
-            let _token = self.token(awaited);
-            jobs.counters.count(Outcome::Failed);
-            context::as_job_of_any(|| job.fail(cause));
-        });
-        jobs.retry_if_refused(|| Some((self.scheduler().clone(), Box::new(self.clone()))));
+        if stranded.is_empty() {
+            let (offload, runtime) = (self.clone(), Some(self.scheduler().clone()));
+            (self.0.jobs).retry_later(&cause, runtime, move || _ = offload.notify());
+        }
+        for (job, awaited, _) in stranded {
+            let _token = self.token(job.location(), awaited);
+            self.0.jobs.count(Outcome::Failed);
+            context::as_job_of_any(|| job.fail(copy_of(&cause)));
+        }
     }
 }
 

@@ -3,112 +3,108 @@
 //! Shutdown waits for the jobs that are *awaited*, and the paused clock stands still for those that
 //! are *active*. Most jobs are both. A job says which it is through its [`JobToken`].
 //!
-//! Each of the two tallies is a pair of totals that only grow, `begun` and `ended`, sharded so that
-//! a job writes no line that another thread is writing. A reader sums `ended` first and `begun`
-//! second. Every end that it saw had its beginning before it, so the difference can be too high,
-//! because of a job that will report its end later, but never too low.
+//! Each [`Tally`] is a pair of totals that only grow, `BEGUN` and `ENDED`, so that a job writes no
+//! line that another thread is writing. A reader sums `ENDED` first and `BEGUN` second. Every end
+//! that it saw had its beginning before it, so the difference can be too high, because of a job that
+//! will report its end later, but never too low.
 //!
-//! Nobody is told of an end until somebody watches. The watcher raises a flag, **fences** and sums;
-//! a job adds to a total, **fences** and reads the flag. So the watcher sees the job's end, or the
-//! job sees the flag and wakes the watcher; a miss would hang. The same pair of fences settles a
+//! Nobody is told of an end until somebody watches. The watcher raises a flag and then sums; a job
+//! adds to a total and then reads the flag. All of that is `SeqCst`, so the watcher sees the job's
+//! end, or the job sees the flag and wakes the watcher. A miss would hang. The same order settles a
 //! submission that races with `close`: it sees the flag, or shutdown sees that it has begun.
 
-use std::collections::{BTreeMap, HashMap};
-use std::fmt::Write;
+use std::collections::HashMap;
 use std::mem;
 use std::panic::Location;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Instant;
 
-use tendu_diagnostics::ShutdownNotice;
+use tendu_diagnostics::{ShutdownNotice, describe_jobs};
 use tendu_executor::sync::thread::ThreadId;
 use tendu_executor::sync::{Condvar, Mutex};
-use tendu_executor::{Attached, Attachment, Scheduler, Slot};
+use tendu_executor::{Attached, Scheduler, Slot};
 
-use crate::sharded::Sharded;
+use crate::counters::Counters;
 
-/// The places that one notice names, so that it stays a readable line.
-const SITES_IN_NOTICE: usize = 5;
+thread_local!(pub(crate) static TRACKER: Slot<JobTracker> = const { Slot::empty() });
 
-thread_local!(static CURRENT: Slot<JobTracker> = const { Slot::empty() });
+/// The line that submitted a job.
+pub(crate) type Site = &'static Location<'static>;
 
-#[derive(Clone, Copy)]
-enum Tally {
-    Awaited,
-    Active,
-}
+const BEGUN: usize = 0;
+const ENDED: usize = 1;
 
 #[derive(Default)]
-struct Totals {
-    begun: AtomicU64,
-    ended: AtomicU64,
+struct Tally {
+    totals: Counters,
+    is_watched: AtomicBool,
 }
 
-impl Totals {
-    /// Records that a job enters or leaves this tally. Returns whether it left.
+impl Tally {
+    /// Records that a job enters or leaves. Returns true if the last has left a watched tally.
     fn record(&self, was_in: bool, is_in: bool) -> bool {
         if was_in != is_in {
-            let total = if is_in { &self.begun } else { &self.ended };
-            total.fetch_add(1, Release);
+            self.totals.add(if is_in { BEGUN } else { ENDED }, 1);
         }
-        was_in && !is_in
+        was_in && !is_in && self.is_watched.load(SeqCst) && self.len() == 0
     }
+
+    fn len(&self) -> u64 {
+        let ended = self.totals.sum(ENDED);
+        self.totals.sum(BEGUN) - ended
+    }
+}
+
+/// What a pool thread is doing, for a shutdown to read.
+pub(crate) struct ThreadStatus {
+    /// The name of its pool, unless that is the offload pool.
+    pub(crate) pool: Option<Arc<str>>,
+    /// The running job's site, and whether it is awaited. Shutdown takes it to abandon the thread.
+    pub(crate) job: Mutex<Option<(Site, bool)>>,
 }
 
 #[derive(Default)]
 pub(crate) struct JobTracker {
-    /// Indexed by [`Tally`].
-    totals: Sharded<[Totals; 2]>,
-    closed: AtomicBool,
-    clock_watches: AtomicBool,
+    /// It is watched from the moment that the runtime closes.
+    awaited: Tally,
+    active: Tally,
     /// The pool threads that are inside this runtime. Also the lock that goes with `settled`.
     pub(crate) threads: Mutex<HashMap<ThreadId, Arc<ThreadStatus>>>,
     settled: Condvar,
 }
 
 impl JobTracker {
-    pub(crate) fn attach(self: Arc<Self>) -> Attachment {
-        Attachment::new(&CURRENT, self)
-    }
-
     /// Records that a job changes from one pair of `(awaited, active)` to another. It runs no user
-    /// code, and ends with a fence.
+    /// code.
     pub(crate) fn record(&self, scheduler: &Scheduler, from: (bool, bool), to: (bool, bool)) {
-        let totals = self.totals.local();
-        let left_awaited = totals[Tally::Awaited as usize].record(from.0, to.0);
-        let left_active = totals[Tally::Active as usize].record(from.1, to.1);
-        fence(SeqCst);
-        if left_awaited && self.is_closed() && self.outstanding(Tally::Awaited) == 0 {
+        if self.awaited.record(from.0, to.0) {
             let _threads = self.threads.lock();
             self.settled.notify_all();
         }
-        if left_active && self.clock_watches.load(Relaxed) && self.outstanding(Tally::Active) == 0 {
+        if self.active.record(from.1, to.1) {
             scheduler.unpark_all();
         }
     }
 
-    fn outstanding(&self, tally: Tally) -> u64 {
-        let ended = self.totals.sum(|t| t[tally as usize].ended.load(Acquire));
-        let begun = self.totals.sum(|t| t[tally as usize].begun.load(Relaxed));
-        begun - ended
-    }
-
     /// Whether any job is active. After the first call, the last job to end unparks the runtime.
     pub(crate) fn any_active(&self) -> bool {
-        self.clock_watches.store(true, Relaxed);
-        fence(SeqCst);
-        self.outstanding(Tally::Active) > 0
+        self.active.is_watched.store(true, SeqCst);
+        self.active.len() > 0
     }
 
-    pub(crate) fn close(&self) {
-        self.closed.store(true, Relaxed);
-        fence(SeqCst);
+    /// Begins the shutdown, and abandons the offload threads whose job is not awaited. They will
+    /// take no other job.
+    pub(crate) fn close(&self) -> Vec<ThreadId> {
+        self.awaited.is_watched.store(true, SeqCst);
+        let abandon = |it: &ThreadStatus| it.job.lock().take_if(|(_, awaited)| !*awaited);
+        let mut threads = self.threads.lock().clone();
+        threads.retain(|_, status| status.pool.is_none() && abandon(status).is_some());
+        threads.into_keys().collect()
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.closed.load(Relaxed)
+        self.awaited.is_watched.load(SeqCst)
     }
 
     /// Waits, after `close`, until no job is awaited, and calls `meanwhile` now and then. Returns
@@ -117,131 +113,48 @@ impl JobTracker {
         let mut notice = ShutdownNotice::new();
         loop {
             let threads = self.threads.lock();
-            let jobs = self.outstanding(Tally::Awaited);
+            let jobs = self.awaited.len();
             let left = deadline.map(|at| at.saturating_duration_since(Instant::now()));
             if jobs == 0 || left.is_some_and(|left| left.is_zero()) {
                 return jobs == 0;
             }
-            let due =
-                notice.check(|| format!("{jobs} blocking job(s){}", describe(threads.values())));
-            drop(
-                self.settled
-                    .wait_timeout(threads, due.min(left.unwrap_or(due))),
-            );
+            let running = threads.values().filter_map(|status| {
+                let (site, awaited) = (*status.job.lock())?;
+                awaited.then_some((site, status.pool.as_deref()))
+            });
+            let due = notice.check(|| describe_jobs(jobs, running));
+            let timeout = due.min(left.unwrap_or(due));
+            drop(self.settled.wait_timeout(threads, timeout));
             meanwhile();
         }
     }
 }
 
-/// Says where the running jobs were submitted.
-fn describe<'a>(threads: impl Iterator<Item = &'a Arc<ThreadStatus>>) -> String {
-    let mut sites = BTreeMap::<_, usize>::new();
-    for site in threads.filter_map(|status| status.awaited_site()) {
-        *sites.entry(site).or_default() += 1;
-    }
-    let mut text = String::new();
-    for ((location, pool), count) in sites.iter().take(SITES_IN_NOTICE) {
-        let _ = write!(text, "; {count} running from {location}");
-        if let Some(pool) = pool {
-            let _ = write!(text, " in the pool {pool:?}");
-        }
-    }
-    if sites.len() > SITES_IN_NOTICE {
-        let _ = write!(text, "; {} more places", sites.len() - SITES_IN_NOTICE);
-    }
-    text
-}
-
-/// What a pool thread is doing, for a shutdown to read.
-pub(crate) struct ThreadStatus {
-    /// The name of its pool, unless that is the offload pool.
-    pool: Option<Arc<str>>,
-    activity: Mutex<Activity>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Activity {
-    None,
-    Awaited(&'static Location<'static>),
-    Abandonable,
-    Abandoned,
-}
-
-impl ThreadStatus {
-    pub(crate) fn new(pool: Option<Arc<str>>) -> Self {
-        let activity = Mutex::new(Activity::None);
-        Self { pool, activity }
-    }
-
-    pub(crate) fn replace(&self, activity: Activity) -> Activity {
-        mem::replace(&mut self.activity.lock(), activity)
-    }
-
-    /// The origin and the pool of the running job, if shutdown waits for it.
-    fn awaited_site(&self) -> Option<(&'static Location<'static>, Option<&str>)> {
-        match *self.activity.lock() {
-            Activity::Awaited(location) => Some((location, self.pool.as_deref())),
-            _ => None,
-        }
-    }
-
-    /// Gives up on the thread if it is in an abandonable job. It will then take no other.
-    pub(crate) fn abandon(&self) -> bool {
-        let mut activity = self.activity.lock();
-        let abandonable = *activity == Activity::Abandonable && self.pool.is_none();
-        if abandonable {
-            *activity = Activity::Abandoned;
-        }
-        abandonable
-    }
-}
-
 /// A job's entry in the tracker of the runtime that submitted it. Dropping it ends the entry.
 pub(crate) struct JobToken {
-    tracker: Attached<JobTracker>,
-    awaited: bool,
-    active: bool,
+    pub(crate) tracker: Attached<JobTracker>,
+    pub(crate) site: Site,
+    /// What the tracker has recorded. Only [`set`](Self::set) changes these two.
+    pub(crate) awaited: bool,
+    pub(crate) active: bool,
 }
 
 impl JobToken {
-    /// The token of a job that is in the tallies given.
-    pub(crate) fn counted(tracker: Attached<JobTracker>, awaited: bool, active: bool) -> Self {
-        Self {
-            tracker,
-            awaited,
-            active,
-        }
-    }
-
     /// A token of this thread's runtime, if it is in one. It is in neither tally yet.
-    pub(crate) fn current() -> Option<Self> {
-        Attached::with_current(&CURRENT, |tracker| {
-            Some(Self::counted(tracker?.clone(), false, false))
+    pub(crate) fn current(site: Site) -> Option<Self> {
+        Some(Self {
+            tracker: Attached::with_current(&TRACKER, |tracker| tracker.cloned())?,
+            site,
+            awaited: false,
+            active: false,
         })
-    }
-
-    pub(crate) fn tracker(&self) -> &Attached<JobTracker> {
-        &self.tracker
-    }
-
-    pub(crate) fn is_awaited(&self) -> bool {
-        self.awaited
-    }
-
-    pub(crate) fn is_active(&self) -> bool {
-        self.active
     }
 
     /// Enters or leaves each tally.
     pub(crate) fn set(&mut self, awaited: bool, active: bool) {
-        let from = (
-            mem::replace(&mut self.awaited, awaited),
-            mem::replace(&mut self.active, active),
-        );
-        if from != (awaited, active) {
-            self.tracker
-                .record(self.tracker.scheduler(), from, (awaited, active));
-        }
+        let was_awaited = mem::replace(&mut self.awaited, awaited);
+        let from = (was_awaited, mem::replace(&mut self.active, active));
+        (self.tracker).record(self.tracker.scheduler(), from, (awaited, active));
     }
 }
 

@@ -13,6 +13,7 @@
 //! | `dump` | The list of tasks, and where each waits | `stack`, `stall` |
 //! | `hang`, `seed` | Explaining a hang, and running a test under many seeds | `output` |
 //! | `metrics` | Histograms and Prometheus's format | |
+//! | `pools` | The list of named pools, and the messages about blocking jobs and leases | `hang`, `metrics` |
 //! | `instruments` | What a runtime carries of these | `dump`, `metrics` |
 
 mod background;
@@ -22,6 +23,7 @@ mod hang;
 mod instruments;
 mod metrics;
 mod output;
+mod pools;
 mod seed;
 mod stack;
 mod stall;
@@ -32,9 +34,11 @@ pub use env::variable;
 pub use hang::{HANG_AFTER, HangWatch, Progress};
 pub use instruments::Instruments;
 pub use metrics::{
-    Exposition, Family, Histogram, MetricType, PollSampler, Readings, SchedulerMetrics,
+    Exposition, Family, Histogram, MetricType, PollSampler, PoolMetrics, PoolReadings, Readings,
+    SchedulerMetrics,
 };
 pub use output::{ShutdownNotice, flush, notice, print};
+pub use pools::{PoolWatch, describe_jobs, named_pool_metrics};
 pub use seed::{TestOutcome, seed_from_env, with_seeds};
 pub use stack::{Frame, OsThread};
 pub use stall::{

@@ -16,25 +16,27 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
+use std::panic::Location;
 use std::sync::Arc;
 use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
+use tendu_diagnostics::PoolReadings;
 use tendu_executor::sync::Mutex;
 use tendu_sync::{mpsc, oneshot};
 
 use super::error::Cause;
 use super::job::{LeaseMessage, Runnable};
 use crate::job_queue::JobQueue;
-use crate::metrics::PoolMetrics;
-use crate::tracker::JobToken;
+use crate::tracker::{JobToken, Site};
 
-pub(crate) type LeaseReceiver<R> = mpsc::UnboundedReceiver<LeaseMessage<R>>;
+/// The leased thread's end of a lease, and the line that asked for it.
+pub(crate) type LeaseReceiver<R> = Box<(mpsc::UnboundedReceiver<LeaseMessage<R>>, Site)>;
 
 /// A job, or a request for a lease, on its way to a thread.
 pub(crate) struct Request<R> {
     pub(crate) job: Arc<dyn Runnable<R>>,
-    pub(crate) lease: Option<Box<LeaseReceiver<R>>>,
+    pub(crate) lease: Option<LeaseReceiver<R>>,
     pub(crate) since: Instant,
 }
 
@@ -103,14 +105,14 @@ impl<R> Admission<R> {
         if state.leases < self.jobs.max_threads {
             self.dispatch(state, request);
         } else {
-            request.job.track(true, false);
+            request.job.track(false);
             state.deferred.push_back(request);
         }
     }
 
     fn dispatch(&self, state: &mut State<R>, request: Request<R>) {
         state.leases += usize::from(request.lease.is_some());
-        request.job.track(true, true);
+        request.job.track(true);
         self.jobs.queue.push(request);
     }
 
@@ -142,7 +144,8 @@ impl<R> Admission<R> {
     pub(crate) fn close(&self, closer: oneshot::Sender<()>) -> impl Iterator<Item = Request<R>> {
         let state = &mut *self.state.lock();
         state.closed = true;
-        state.closers.push((closer, JobToken::current()));
+        let token = JobToken::current(Location::caller());
+        state.closers.push((closer, token));
         state.track_closers();
         self.jobs.pool.close();
         mem::take(&mut state.waiting).into_values()
@@ -161,13 +164,13 @@ impl<R> Admission<R> {
         self.state.lock().closed
     }
 
-    pub(crate) fn metrics(&self) -> PoolMetrics {
-        let mut metrics = self.jobs.metrics();
+    pub(crate) fn readings(&self) -> PoolReadings {
+        let mut readings = self.jobs.readings();
         let state = self.state.lock();
-        metrics.queue_depth += state.deferred.len();
-        metrics.waiting_callers = state.waiting.len();
-        metrics.leases = state.leases;
-        metrics
+        readings.queue_depth += state.deferred.len();
+        readings.waiting_callers = state.waiting.len();
+        readings.leases = state.leases;
+        readings
     }
 }
 

@@ -3,14 +3,14 @@
 use std::convert::Infallible;
 use std::error::Error;
 use std::fmt;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tendu_executor::ThreadConfig;
+use tendu_executor::thread_pool::ThreadPool;
 
-use super::Pool;
 use super::admission::Admission;
-use super::inspect::IdleLeases;
+use super::handle::{CloseOnDrop, Pool};
 use super::resource::{Factory, HealthCheck};
 use super::service::PoolService;
 use crate::job_queue::JobQueue;
@@ -33,9 +33,10 @@ pub struct Builder<R> {
     health_check: Option<HealthCheck<R>>,
 }
 
-impl<R: 'static> Builder<R> {
-    pub(crate) fn new() -> Self {
-        Self {
+impl<R: 'static> Pool<R> {
+    /// Starts to configure a pool. The defaults are 8 threads and a queue of 256.
+    pub fn builder() -> Builder<R> {
+        Builder {
             name: "tendu-pool".into(),
             threads: DEFAULT_THREADS,
             queue_capacity: DEFAULT_QUEUE_CAPACITY,
@@ -44,7 +45,9 @@ impl<R: 'static> Builder<R> {
             health_check: None,
         }
     }
+}
 
+impl<R: 'static> Builder<R> {
     /// Names the pool in its errors, and its threads. The default is `tendu-pool`.
     ///
     /// # Panics
@@ -128,15 +131,12 @@ impl<R: 'static> Builder<R> {
     {
         let name = Arc::<str>::from(self.name);
         self.config.keep_alive = self.keep_alive.unwrap_or(Duration::MAX);
-        let jobs = JobQueue::new(&name, &name, self.threads, self.config);
+        let threads = ThreadPool::new(name.clone(), self.config);
+        let jobs = JobQueue::new(name, threads, self.threads);
+        let admission = Admission::new(jobs, self.queue_capacity);
         let make = Box::new(move || factory().map_err(Into::into));
-        Pool::new(Arc::new_cyclic(|me: &Weak<PoolService<R>>| PoolService {
-            me: me.clone(),
-            idle_leases: IdleLeases::new(me.clone(), self.threads),
-            name,
-            admission: Admission::new(jobs, self.queue_capacity),
-            factory: Factory::new(make, self.health_check),
-        }))
+        let service = PoolService::new(admission, Factory::new(make, self.health_check));
+        Pool(Arc::new(CloseOnDrop { service }))
     }
 }
 

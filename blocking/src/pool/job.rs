@@ -2,7 +2,6 @@
 //! one-value channel for its result.
 
 use std::fmt;
-use std::panic::Location;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -13,40 +12,37 @@ use tendu_sync::oneshot;
 
 use super::error::PoolError;
 use crate::trace::CallersSpan;
-use crate::tracker::JobToken;
+use crate::tracker::{JobToken, Site};
 
-pub(crate) type Site = &'static Location<'static>;
+/// What can be done with a job without knowing its resource.
+pub(crate) trait Control: Send + Sync {
+    /// Records in the submitter's tracker that the job is accepted, and whether it holds the paused
+    /// clock. It runs no user code.
+    fn track(&self, active: bool);
 
-/// A job's closure with its result left out. It is `None` if the job has been cancelled.
-pub(crate) type Call<'a, R> = Option<&'a mut dyn FnMut(&mut R)>;
-
-/// The pool's side of a job.
-pub(crate) trait Runnable<R>: Send + Sync {
-    /// Records in the submitter's tracker whether shutdown waits for the job (never, once it has
-    /// been cancelled) and whether it holds the paused clock. It runs no user code.
-    fn track(&self, awaited: bool, active: bool);
-
-    /// Takes the token, which the pool ends after [`complete`](Self::complete).
-    fn take_token(&self) -> (Option<JobToken>, Site);
+    /// Takes the token, which the pool ends after [`finish`](Self::finish).
+    fn take_token(&self) -> Option<JobToken>;
 
     fn is_wanted(&self) -> bool;
 
-    /// Calls `run` once, which runs the closure or gives an error, and then tells the caller.
-    fn complete(&self, run: &mut dyn FnMut(Call<'_, R>) -> Result<(), PoolError>);
-}
-
-/// The caller's side of a job.
-trait Cancel: Send + Sync {
+    /// Drops the closure, unless it has started.
     fn cancel(&self);
+
+    /// Gives the caller the output, or else the `error`.
+    fn finish(&self, error: Option<PoolError>);
 }
 
-type ResultSender<T> = oneshot::Sender<Result<T, PoolError>>;
+pub(crate) trait Runnable<R>: Control {
+    /// Calls the closure and keeps its output. Returns false if the job has been cancelled.
+    fn run(&self, resource: &mut R) -> bool;
+}
 
+/// The closure and the output are user code, so whoever takes them drops them outside the lock.
 struct State<F, T> {
-    /// Whoever takes it drops it, outside the lock.
-    unstarted: Option<(F, CallersSpan, ResultSender<T>)>,
+    closure: Option<(F, CallersSpan)>,
+    output: Option<T>,
+    sender: Option<oneshot::Sender<Result<T, PoolError>>>,
     token: Option<JobToken>,
-    site: Site,
 }
 
 /// Makes the two sides of a job that belongs to the current runtime and span.
@@ -57,58 +53,64 @@ where
 {
     let (sender, result) = oneshot::channel();
     let state = Arc::new(Mutex::new(State {
-        unstarted: Some((f, CallersSpan::current(), sender)),
-        token: JobToken::current(),
-        site,
+        closure: Some((f, CallersSpan::current())),
+        output: None,
+        sender: Some(sender),
+        token: JobToken::current(site),
     }));
     let cancel = Some(state.clone() as _);
     (state, Job { result, cancel })
 }
 
-impl<R, F: FnOnce(&mut R) -> T + Send, T: Send> Runnable<R> for Mutex<State<F, T>> {
-    fn track(&self, awaited: bool, active: bool) {
+impl<F: Send, T: Send> Control for Mutex<State<F, T>> {
+    fn track(&self, active: bool) {
         let state = &mut *self.lock();
         if let Some(token) = &mut state.token {
-            token.set(awaited && state.unstarted.is_some(), active);
+            token.set(state.closure.is_some(), active);
         }
     }
 
-    fn take_token(&self) -> (Option<JobToken>, Site) {
-        let mut state = self.lock();
-        (state.token.take(), state.site)
+    fn take_token(&self) -> Option<JobToken> {
+        self.lock().token.take()
     }
 
     fn is_wanted(&self) -> bool {
-        self.lock().unstarted.is_some()
+        self.lock().closure.is_some()
     }
 
-    fn complete(&self, run: &mut dyn FnMut(Call<'_, R>) -> Result<(), PoolError>) {
-        let Some((f, span, sender)) = self.lock().unstarted.take() else {
-            return drop(run(None));
-        };
-        let (mut closure, mut output) = (Some((f, span)), None);
-        let ran = run(Some(&mut |resource| {
-            output = closure
-                .take()
-                .map(|(f, span)| span.in_scope(|| f(resource)));
-            // Dropping an output that nobody wants is a part of the job.
-            contain(|| drop(output.take_if(|_| sender.is_closed())));
-        }));
-        contain(|| drop(closure));
-        contain(|| drop(ran.map(|()| output).transpose().map(|it| sender.send(it))));
-    }
-}
-
-impl<F: Send, T: Send> Cancel for Mutex<State<F, T>> {
     fn cancel(&self) {
         let mut state = self.lock();
-        let _unstarted = state.unstarted.take();
+        let _closure = state.closure.take();
         // A cancelled job keeps its place until a thread skips it, and those behind it depend on
         // that, so it goes on holding the clock.
         if let Some(token) = &mut state.token {
-            token.set(false, token.is_active());
+            token.set(false, token.active);
         }
         drop(state);
+    }
+
+    fn finish(&self, error: Option<PoolError>) {
+        let mut state = self.lock();
+        let (closure, sender) = (state.closure.take(), state.sender.take());
+        let result = state.output.take().map(Ok).or(error.map(Err));
+        drop(state);
+        contain(|| drop(closure));
+        contain(|| drop(sender.zip(result).map(|(to, result)| to.send(result))));
+    }
+}
+
+impl<R, F: FnOnce(&mut R) -> T + Send, T: Send> Runnable<R> for Mutex<State<F, T>> {
+    fn run(&self, resource: &mut R) -> bool {
+        let Some((f, span)) = self.lock().closure.take() else {
+            return false;
+        };
+        let mut output = Some(span.in_scope(|| f(resource)));
+        let mut state = self.lock();
+        state.output = output.take_if(|_| state.sender.as_ref().is_some_and(|it| !it.is_closed()));
+        drop(state);
+        // Dropping an output that nobody wants may take time, so it is a part of the job.
+        contain(|| drop(output));
+        true
     }
 }
 
@@ -126,7 +128,7 @@ impl<F: Send, T: Send> Cancel for Mutex<State<F, T>> {
 #[must_use = "a job that is dropped before it starts is skipped: await it, or call `detach`"]
 pub struct Job<T> {
     result: oneshot::Receiver<Result<T, PoolError>>,
-    cancel: Option<Arc<dyn Cancel>>,
+    cancel: Option<Arc<dyn Control>>,
 }
 
 impl<T> Job<T> {
@@ -153,8 +155,6 @@ impl<T> Future for Job<T> {
 impl<T> Drop for Job<T> {
     fn drop(&mut self) {
         if let Some(job) = self.cancel.take().filter(|_| !self.is_finished()) {
-            // First, or dropping the sender would wake the caller.
-            self.result.close();
             job.cancel();
         }
     }
@@ -170,5 +170,5 @@ impl<T> fmt::Debug for Job<T> {
 pub(crate) enum LeaseMessage<R> {
     Run(Arc<dyn Runnable<R>>),
     /// Dropping a resource, which may roll a transaction back, is a job that shutdown waits for.
-    Discard(Option<JobToken>, Site),
+    Discard(Option<JobToken>),
 }

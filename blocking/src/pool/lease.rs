@@ -15,9 +15,9 @@ use tendu_executor::thread_pool::Service;
 use tendu_sync::mpsc;
 
 use super::error::{Cause, PoolError};
-use super::job::{self, LeaseMessage, Site};
+use super::job::{self, LeaseMessage};
 use super::service::PoolService;
-use crate::tracker::JobToken;
+use crate::tracker::{JobToken, Site};
 
 /// A thread of the pool, and the place that goes with it.
 struct LeasedThread<R: 'static> {
@@ -39,9 +39,9 @@ impl<R> Drop for LeasedThread<R> {
         // Before the thread is let go, so that it finds a closed pool drained when it leaves.
         self.pool.admission.release(true);
         if !self.keep_resource {
-            let mut token = JobToken::current();
+            let mut token = JobToken::current(self.site);
             token.iter_mut().for_each(|token| token.set(true, true));
-            self.send(LeaseMessage::Discard(token, self.site));
+            self.send(LeaseMessage::Discard(token));
         }
         self.pool.notify();
     }
@@ -69,10 +69,12 @@ impl<R> Lease<R> {
             keep_resource: true,
             site,
         };
-        let mut thread = pool.run(grant, Some(Box::new(receiver)), site).await?;
+        let mut thread = pool
+            .run(grant, Some(Box::new((receiver, site))), site)
+            .await?;
         thread.keep_resource = false;
         Ok(Self {
-            pool: pool.name.clone(),
+            pool: pool.name().clone(),
             thread: Some(thread),
         })
     }
@@ -100,7 +102,7 @@ impl<R> Lease<R> {
         async move {
             let thread = thread.ok_or_else(|| PoolError::new(&self.pool, Cause::LeaseLost))?;
             let (runnable, job) = job::new(f, site);
-            runnable.track(true, true);
+            runnable.track(true);
             thread.send(LeaseMessage::Run(runnable));
             let output = job.await?;
             self.thread = Some(thread);

@@ -33,7 +33,8 @@ pub(crate) struct Factory<R> {
     make: Make<R>,
     health_check: Option<HealthCheck<R>>,
     outage: Mutex<Option<Outage>>,
-    live: AtomicUsize,
+    /// The resources that exist.
+    pub(crate) live: AtomicUsize,
 }
 
 /// The latest of an unbroken run of failed attempts.
@@ -55,10 +56,6 @@ impl<R> Factory<R> {
         }
     }
 
-    pub(crate) fn live(&self) -> usize {
-        self.live.load(Ordering::Relaxed)
-    }
-
     /// Waits until another attempt is due.
     ///
     /// In a long outage the jobs that were already queued share an attempt and its error, or a full
@@ -67,7 +64,8 @@ impl<R> Factory<R> {
         let Some(outage) = self.outage.lock().clone() else {
             return Ok(());
         };
-        if outage.back_off == LONGEST_BACK_OFF && submitted < outage.began && self.live() == 0 {
+        let is_total = self.live.load(Ordering::Relaxed) == 0;
+        if outage.back_off == LONGEST_BACK_OFF && submitted < outage.began && is_total {
             return Err(outage.error);
         }
         thread::sleep(outage.back_off.saturating_sub(outage.failed.elapsed()));

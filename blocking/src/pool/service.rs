@@ -5,28 +5,29 @@
 
 use std::io;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
+use tendu_diagnostics::{PoolMetrics, PoolWatch};
 use tendu_executor::Scheduler;
 use tendu_executor::thread_pool::{PoolThread, Service, ThreadMain, ThreadPool};
 use tendu_sync::oneshot;
 
 use super::admission::{Admission, LeaseReceiver, Request, Ticket};
 use super::error::{Cause, PoolError};
-use super::inspect::{IdleLeases, Inspected};
-use super::job::{self, Call, Job, LeaseMessage, Runnable, Site};
+use super::job::{self, Job, LeaseMessage, Runnable};
 use super::resource::{Factory, Slot};
 use crate::context::{self, Context};
-use crate::metrics::{Outcome, PoolMetrics};
+use crate::job_queue::{Outcome, copy_of};
 use crate::trace;
+use crate::tracker::Site;
 
 pub(crate) struct PoolService<R> {
-    pub(crate) name: Arc<str>,
     pub(crate) admission: Admission<R>,
-    pub(crate) factory: Factory<R>,
-    pub(crate) idle_leases: IdleLeases,
-    pub(crate) me: Weak<Self>,
+    factory: Factory<R>,
+    watch: Arc<PoolWatch>,
+    me: Weak<Self>,
 }
 
 /// Withdraws a request that still waits for room when its caller goes away.
@@ -41,19 +42,29 @@ impl<R> Drop for WithdrawOnDrop<'_, R> {
 }
 
 impl<R> PoolService<R> {
+    pub(crate) fn name(&self) -> &Arc<str> {
+        &self.admission.jobs.name
+    }
+
+    pub(crate) fn metrics(&self) -> PoolMetrics {
+        let mut readings = self.admission.readings();
+        readings.resources = self.factory.live.load(Relaxed);
+        readings.into()
+    }
+
     fn count(&self, outcome: Outcome) {
-        self.admission.jobs.counters.count(outcome);
+        self.admission.jobs.count(outcome);
     }
 
     fn failure(&self, cause: Cause) -> PoolError {
         self.count(Outcome::Failed);
-        PoolError::new(&self.name, cause)
+        PoolError::new(self.name(), cause)
     }
 
     fn refusal(&self, cause: Cause) -> PoolError {
-        let error = PoolError::new(&self.name, cause);
+        let error = PoolError::new(self.name(), cause);
         self.count(Outcome::Refused);
-        trace::refusal(&self.name, &error);
+        trace::refusal(self.name(), &error);
         error
     }
 
@@ -70,16 +81,29 @@ impl<R> PoolService<R> {
 
 /// Ends, with an error, a job that never reached a thread.
 fn reject<R>(job: &dyn Runnable<R>, error: PoolError) {
-    let (_token, mut error) = (job.take_token(), Some(error));
-    context::as_job_of_any(|| job.complete(&mut |_| error.take().map_or(Ok(()), Err)));
+    let _token = job.take_token();
+    context::as_job_of_any(|| job.finish(Some(error)));
 }
 
 impl<R: 'static> PoolService<R> {
+    pub(crate) fn new(admission: Admission<R>, factory: Factory<R>) -> Arc<Self> {
+        Arc::new_cyclic(|me: &Weak<Self>| {
+            let (pool, jobs) = (me.clone(), &admission.jobs);
+            let metrics = move || Some(pool.upgrade()?.metrics());
+            Self {
+                watch: PoolWatch::new(jobs.name.clone(), jobs.max_threads, metrics),
+                admission,
+                factory,
+                me: me.clone(),
+            }
+        })
+    }
+
     /// Submits a job. If it has to `wait` for room, its ticket comes back with it.
     pub(crate) fn submit<T: Send + 'static>(
         &self,
         f: impl FnOnce(&mut R) -> T + Send + 'static,
-        lease: Option<Box<LeaseReceiver<R>>>,
+        lease: Option<LeaseReceiver<R>>,
         wait: bool,
         site: Site,
     ) -> Result<(Job<T>, Option<Ticket>), PoolError> {
@@ -89,7 +113,7 @@ impl<R: 'static> PoolService<R> {
         if ticket.is_none() {
             self.notify();
         }
-        self.idle_leases.watch_for_hang();
+        self.watch.check();
         Ok((handle, ticket))
     }
 
@@ -97,7 +121,7 @@ impl<R: 'static> PoolService<R> {
     pub(crate) async fn run<T: Send + 'static>(
         &self,
         f: impl FnOnce(&mut R) -> T + Send + 'static,
-        lease: Option<Box<LeaseReceiver<R>>>,
+        lease: Option<LeaseReceiver<R>>,
         site: Site,
     ) -> Result<T, PoolError> {
         let (mut job, ticket) = self.submit(f, lease, true, site)?;
@@ -109,11 +133,16 @@ impl<R: 'static> PoolService<R> {
 
     /// The life of one of the pool's threads.
     fn serve(&self, mut thread: PoolThread) {
-        let mut context = Context::new(Some(self.name.clone()));
+        let mut context = Context::new(Some(self.name().clone()));
         let mut slot = Slot::new(&self.factory);
         loop {
-            while let Some(request) = thread.next(self, || context.exit()) {
-                self.serve_request(request, &mut slot, &mut thread, &mut context);
+            while let Some(mut request) = thread.next(self, || context.exit()) {
+                context.run(request.job.take_token(), || {
+                    self.serve_request(&mut request, &mut slot, &mut thread);
+                });
+                if let Some(lease) = request.lease {
+                    self.serve_lease(lease, &mut slot, &mut context);
+                }
             }
             // While the thread still counts, so that there are never more resources than threads.
             slot.discard();
@@ -123,104 +152,52 @@ impl<R: 'static> PoolService<R> {
         }
     }
 
-    fn serve_request(
-        &self,
-        Request { job, lease, since }: Request<R>,
-        slot: &mut Slot<'_, R>,
-        thread: &mut PoolThread,
-        context: &mut Context,
-    ) {
-        self.admission.jobs.counters.waited(since);
-        let ((token, site), mut leased) = (job.take_token(), false);
-        context.run(token, site, || {
-            // A refusal that this thread met on its way here had no runtime to turn to.
-            self.retry_if_refused();
-            let mut unprepared = slot.prepare(since, || job.is_wanted()).err();
-            job.complete(&mut |call| {
-                let grants_lease = lease.is_some() && call.is_some();
-                let result = match unprepared.take() {
-                    Some(error) => Err(self.failure(Cause::Resource(error))),
-                    None => self.call(slot, call),
-                };
-                // A lease that was granted keeps its place, and frees it itself.
-                leased = grants_lease && result.is_ok();
-                if !leased {
-                    self.admission.release(lease.is_some());
-                    thread.promise_to_look(self.pool());
-                }
-                result
-            });
-        });
-        if let Some(messages) = lease.filter(|_| leased) {
-            self.serve_lease(*messages, site, slot, context);
+    /// Runs a job to its end. The request keeps its lease only if that has been granted.
+    fn serve_request(&self, request: &mut Request<R>, slot: &mut Slot<R>, thread: &mut PoolThread) {
+        self.admission.jobs.count_wait(request.since);
+        // A refusal that this thread met on its way here had no runtime to ask again for it.
+        if self.admission.jobs.was_refused.load(Relaxed) {
+            self.notify();
         }
+        let ran = match slot.prepare(request.since, || request.job.is_wanted()) {
+            Ok(()) => self.call(&*request.job, slot),
+            Err(error) => Err(self.failure(Cause::Resource(error))),
+        };
+        // A lease that was granted keeps its place, and frees it itself.
+        if request.lease.is_none() || !matches!(ran, Ok(true)) {
+            self.admission.release(request.lease.take().is_some());
+            thread.promise_to_look(self.pool());
+        }
+        request.job.finish(ran.err());
     }
 
-    fn serve_lease(
-        &self,
-        mut messages: LeaseReceiver<R>,
-        taken_at: Site,
-        slot: &mut Slot<'_, R>,
-        context: &mut Context,
-    ) {
+    fn serve_lease(&self, lease: LeaseReceiver<R>, slot: &mut Slot<R>, context: &mut Context) {
+        let (mut messages, site) = *lease;
         loop {
             // The wait may be long.
             context.exit();
-            match self
-                .idle_leases
-                .while_idle(taken_at, || messages.blocking_recv())
-            {
+            match self.watch.while_idle(site, || messages.blocking_recv()) {
                 None => return,
-                Some(LeaseMessage::Run(job)) => {
-                    let (token, site) = job.take_token();
-                    context.run(token, site, || {
-                        job.complete(&mut |call| self.call(slot, call))
-                    })
-                }
-                Some(LeaseMessage::Discard(token, site)) => {
-                    context.run(token, site, || slot.discard())
-                }
+                Some(LeaseMessage::Discard(token)) => context.run(token, || slot.discard()),
+                Some(LeaseMessage::Run(job)) => context.run(job.take_token(), || {
+                    job.finish(self.call(&*job, slot).err());
+                }),
             };
         }
     }
 
-    /// Runs a job that is still wanted, and drops the resource if it panics.
-    fn call(&self, slot: &mut Slot<'_, R>, call: Call<'_, R>) -> Result<(), PoolError> {
-        let Some(call) = call else {
-            self.count(Outcome::Skipped);
-            return Ok(());
-        };
-        let resource = slot.get().expect("a wanted job's resource is prepared");
-        let result = panic::catch_unwind(AssertUnwindSafe(|| call(resource)));
-        self.count(Outcome::Done);
-        result.map_err(|payload| {
+    /// Runs a job if it is still wanted, and says whether it was. A panic drops the resource.
+    fn call(&self, job: &dyn Runnable<R>, slot: &mut Slot<R>) -> Result<bool, PoolError> {
+        let run = || slot.get().is_some_and(|resource| job.run(resource));
+        let ran = panic::catch_unwind(AssertUnwindSafe(run));
+        self.count(match ran {
+            Ok(false) => Outcome::Skipped,
+            _ => Outcome::Done,
+        });
+        ran.map_err(|payload| {
             slot.discard();
-            PoolError::new(&self.name, Cause::panic(payload))
+            PoolError::new(self.name(), Cause::panic(payload))
         })
-    }
-
-    fn retry_if_refused(&self) {
-        (self.admission.jobs).retry_if_refused(|| Scheduler::current().zip(self.me.upgrade()));
-    }
-}
-
-impl<R> Drop for PoolService<R> {
-    fn drop(&mut self) {
-        super::inspect::forget_dropped();
-    }
-}
-
-impl<R> Inspected for PoolService<R> {
-    fn name(&self) -> Arc<str> {
-        self.name.clone()
-    }
-
-    fn metrics(&self) -> PoolMetrics {
-        self.admission.metrics()
-    }
-
-    fn idle_leases(&self) -> &IdleLeases {
-        &self.idle_leases
     }
 }
 
@@ -251,11 +228,14 @@ impl<R: 'static> Service for PoolService<R> {
     }
 
     fn refused(&self, cause: io::Error, stranded: Vec<Request<R>>) {
-        (self.admission.jobs).refused(&cause, stranded, |request, cause| {
+        if let Some(pool) = self.me.upgrade().filter(|_| stranded.is_empty()) {
+            let notify = move || _ = pool.notify();
+            (self.admission.jobs).retry_later(&cause, Scheduler::current(), notify);
+        }
+        for request in stranded {
             self.admission.release(request.lease.is_some());
-            reject(&*request.job, self.failure(Cause::Thread(cause)));
-        });
-        self.retry_if_refused();
+            reject(&*request.job, self.failure(Cause::Thread(copy_of(&cause))));
+        }
         self.admission.notify_closers();
     }
 }
