@@ -2,7 +2,7 @@
 
 use std::{fmt, ops};
 
-use crate::ready::{Ready, write_flags};
+use crate::ready::Ready;
 
 /// The kinds of readiness to wait for. It is never empty.
 ///
@@ -13,72 +13,57 @@ use crate::ready::{Ready, write_flags};
 /// assert_eq!(both.remove(Interest::READABLE), Some(Interest::WRITABLE));
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Interest(u8);
+pub struct Interest(pub(crate) Ready);
 
 impl Interest {
     /// Something to read or accept, or the end of the input.
-    pub const READABLE: Interest = Interest(1);
+    pub const READABLE: Interest = Interest(Ready::READABLE);
     /// Room to write, or the end of the output.
-    pub const WRITABLE: Interest = Interest(1 << 1);
+    pub const WRITABLE: Interest = Interest(Ready::WRITABLE);
     /// An error that is pending on the descriptor. Systems with kqueue never report one this way.
-    pub const ERROR: Interest = Interest(1 << 2);
+    pub const ERROR: Interest = Interest(Ready::ERROR);
     /// Urgent data, or another exceptional condition (`POLLPRI`).
     #[cfg(any(target_os = "linux", target_os = "android"))]
-    pub const PRIORITY: Interest = Interest::URGENT;
-
-    pub(crate) const URGENT: Interest = Interest(1 << 3);
+    pub const PRIORITY: Interest = Interest(Ready::URGENT);
 
     /// Whether this includes [`READABLE`](Self::READABLE).
     pub const fn is_readable(self) -> bool {
-        self.intersects(Interest::READABLE)
+        self.0.intersects(Ready::READABLE)
     }
 
     /// Whether this includes [`WRITABLE`](Self::WRITABLE).
     pub const fn is_writable(self) -> bool {
-        self.intersects(Interest::WRITABLE)
+        self.0.intersects(Ready::WRITABLE)
     }
 
     /// Whether this includes [`ERROR`](Self::ERROR).
     pub const fn is_error(self) -> bool {
-        self.intersects(Interest::ERROR)
+        self.0.intersects(Ready::ERROR)
     }
 
     /// Whether this includes [`PRIORITY`](Self::PRIORITY).
     #[cfg(any(target_os = "linux", target_os = "android"))]
     pub const fn is_priority(self) -> bool {
-        self.intersects(Interest::URGENT)
+        self.0.intersects(Ready::URGENT)
     }
 
     /// Both interests: `|`, for use in constants.
     #[must_use = "this returns the sum and changes nothing"]
     pub const fn add(self, other: Interest) -> Interest {
-        Interest(self.0 | other.0)
+        Interest(Ready(self.0.0 | other.0.0))
     }
 
     /// This interest without `other`, or `None` if nothing is left.
     #[must_use = "this returns the rest and changes nothing"]
     pub fn remove(self, other: Interest) -> Option<Interest> {
-        Interest::from_bits(self.0 & !other.0)
-    }
-
-    pub(crate) const fn intersects(self, other: Interest) -> bool {
-        self.0 & other.0 != 0
-    }
-
-    pub(crate) fn bits(self) -> u8 {
-        self.0
-    }
-
-    pub(crate) fn from_bits(bits: u8) -> Option<Interest> {
-        (bits != 0).then_some(Interest(bits))
+        Some(Interest(self.0 - other.0)).filter(|rest| !rest.0.is_empty())
     }
 
     /// The readiness that ends a wait with this interest.
+    #[inline]
     pub(crate) fn satisfied_by(self) -> Ready {
-        (Ready::READABLE | Ready::READ_CLOSED).when(self.is_readable())
-            | (Ready::WRITABLE | Ready::WRITE_CLOSED).when(self.is_writable())
-            | (Ready::URGENT | Ready::READ_CLOSED).when(self.intersects(Interest::URGENT))
-            | Ready::ERROR.when(self.is_error())
+        let reads = self.0.intersects(Ready::READABLE | Ready::URGENT);
+        self.0 | Ready::READ_CLOSED.when(reads) | Ready::WRITE_CLOSED.when(self.is_writable())
     }
 }
 
@@ -98,7 +83,7 @@ impl ops::BitOrAssign for Interest {
 
 impl fmt::Debug for Interest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_flags(f, self.0, &["READABLE", "WRITABLE", "ERROR", "PRIORITY"])
+        self.0.fmt(f)
     }
 }
 

@@ -11,15 +11,13 @@
 //! | Modules | Job |
 //! |---|---|
 //! | `timer`, `source` | What a task waits on, and the choice of its shard |
-//! | `location` | The calling thread's shard and clock |
-//! | `current` | Finding the calling thread's reactor |
+//! | `location` | The calling thread's reactor, shard and clock |
 //! | `reactor` | The scheduler's driver: all shards of one runtime |
 //! | `shard` | One seat's timers and descriptors, and its sleep |
 //! | `clock`, `sys` | A runtime's clock, and the system calls |
 //! | `interest`, `ready`, `shut_down`, `slab`, `tick` | Plain data |
 
 mod clock;
-mod current;
 mod interest;
 mod location;
 #[cfg(all(test, tendu_loom))]
@@ -34,10 +32,9 @@ mod sys;
 mod tick;
 mod timer;
 
-pub use clock::{ClockError, ClockMode};
-pub use current::Fallback;
+pub use clock::Clock;
 pub use interest::{Direction, Interest};
-pub use location::{ensure_running, now, shut_down_error};
+pub use location::{Fallback, ensure_running, now, shut_down_error};
 pub use reactor::Reactor;
 pub use ready::Ready;
 pub use shut_down::is_rt_shutdown_err;

@@ -10,11 +10,10 @@ use std::task::{Context, Wake, Waker};
 use loom::sync::atomic::AtomicBool;
 use loom::thread;
 
-use crate::clock::Clock;
 use crate::shard::Shard;
-use crate::shard::timers::{Absent, TimerId, Timers};
-use crate::sys::{self, PollerFactory};
-use crate::{ClockMode, Direction, Interest, Source, Tick};
+use crate::shard::timers::Timers;
+use crate::slab::Key;
+use crate::{Clock, Direction, Interest, Source, Tick, sys};
 
 /// Counts its wakes, out of loom's sight.
 #[derive(Default)]
@@ -44,9 +43,9 @@ fn model(body: impl Fn() + Send + Sync + 'static) {
 }
 
 fn shards<const N: usize>() -> [Arc<Shard>; N] {
-    let clock = Arc::new(Clock::new(ClockMode::Real));
-    let factory = PollerFactory::new().unwrap();
-    std::array::from_fn(|_| Arc::new(Shard::new(Some(factory.clone()), clock.clone())))
+    let clock = Arc::new(Clock::real());
+    sys::boot();
+    std::array::from_fn(|index| Arc::new(Shard::new(index, true, clock.clone())))
 }
 
 fn source_on(shard: &Arc<Shard>) -> Source<Stdin> {
@@ -79,10 +78,8 @@ fn read(source: &Source<Stdin>, waker: &Waker) -> bool {
     (source.poll_io(cx, Direction::Read, |_| sys::receive())).is_ready()
 }
 
-fn arm(timers: &Timers, deadline: u64, waker: &Waker) -> TimerId {
-    let deadline = Tick(deadline);
-    let key = timers.arm(deadline, waker, drop).unwrap();
-    TimerId { deadline, key }
+fn arm(timers: &Timers, deadline: u64, waker: &Waker) -> Key {
+    timers.arm(Tick(deadline), waker, drop).unwrap()
 }
 
 #[test]
@@ -147,12 +144,12 @@ fn a_timer_fires_against_its_drop() {
     model(|| {
         let timers = Arc::new(Timers::new());
         let ((task, waker), (other, others_waker)) = (Task::new(), Task::new());
-        let id = arm(&timers, 10, &waker);
+        let key = arm(&timers, 10, &waker);
         let holder = on(&timers, move |timers| {
             collect(|wakers| timers.fire(Tick(10), wakers));
             arm(timers, 30, &others_waker);
         });
-        let cancelled = timers.cancel(id).is_some();
+        let cancelled = timers.cancel(Tick(10), key).is_some();
         holder.join().unwrap();
         collect(|wakers| timers.fire(Tick(30), wakers));
         assert_eq!(task.wakes(), usize::from(!cancelled));
@@ -165,18 +162,15 @@ fn a_timer_fires_against_its_reset() {
     model(|| {
         let timers = Arc::new(Timers::new());
         let ((task, waker), (other, others_waker)) = (Task::new(), Task::new());
-        let id = arm(&timers, 10, &waker);
+        let key = arm(&timers, 10, &waker);
         let holder = on(&timers, move |timers| {
             collect(|wakers| timers.fire(Tick(10), wakers));
             arm(timers, 30, &others_waker);
         });
-        let outcome = timers.reset(id, Tick(20), drop);
+        let moved = timers.reset(Tick(10), key, Tick(20), drop);
         holder.join().unwrap();
         assert!(!timers.has_reached(Tick(20)), "it would end early");
-        assert_eq!(
-            task.wakes(),
-            usize::from(matches!(outcome, Err(Absent::Due)))
-        );
+        assert_eq!(task.wakes(), usize::from(!moved));
         collect(|wakers| timers.fire(Tick(20), wakers));
         assert_eq!((task.wakes(), other.wakes()), (1, 0));
     });

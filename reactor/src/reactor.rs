@@ -7,61 +7,46 @@ use std::{fmt, io};
 
 use tendu_executor::{Driver, wake_all};
 
-use crate::clock::{Clock, ClockError, ClockMode};
+use crate::clock::Clock;
 use crate::shard::Shard;
-use crate::sys::{self, PollerFactory};
+use crate::sys;
 use crate::tick::Tick;
 
 /// Pollers take at most one in this many of the descriptors that the process may have. That gives
-/// each of 64 workers its own under the usual limit of 1,024.
+/// each of 51 workers its own under the usual limit of 1,024.
 const LIMIT_SHARE: u64 = 4;
 
 /// The pollers, the timers and the clock of one runtime.
 pub struct Reactor {
-    shards: Box<[Arc<Shard>]>,
+    pub(crate) shards: Box<[Arc<Shard>]>,
     /// Only this many shards, from the first on, take descriptors.
-    max_pollers: usize,
-    clock: Arc<Clock>,
-    is_drop_in: bool,
+    pub(crate) max_pollers: usize,
+    pub(crate) clock: Arc<Clock>,
+    pub(crate) is_drop_in: bool,
 }
 
 impl Reactor {
     /// Makes a shard for each of `seats` seats. Only the first opens its poller now, so that a
     /// descriptor can be waited for even when the process can open no other.
     ///
+    /// If the drop-in crate builds the runtime, its end is like Tokio's. A [`Source`](crate::Source)
+    /// that was made in it cannot wait anywhere afterwards, and the errors have the words that
+    /// programs look for.
+    ///
     /// # Errors
     ///
     /// Fails if the OS refuses a descriptor.
-    pub fn new(seats: usize, clock: ClockMode) -> io::Result<Reactor> {
-        let (clock, factory) = (Arc::new(Clock::new(clock)), PollerFactory::new()?);
-        let max_pollers = max_pollers(seats, sys::descriptor_limit());
-        let shard = |index| {
-            Shard::new(
-                (index < max_pollers).then(|| factory.clone()),
-                clock.clone(),
-            )
-        };
-        let shards: Box<[_]> = (0..seats).map(shard).map(Arc::new).collect();
+    pub fn new(seats: usize, clock: Clock, is_drop_in: bool) -> io::Result<Reactor> {
+        let (clock, max_pollers) = (Arc::new(clock), max_pollers(seats, sys::descriptor_limit()));
+        let shard = |index| Arc::new(Shard::new(index, index < max_pollers, clock.clone()));
+        let shards: Box<[_]> = (0..seats).map(shard).collect();
         shards[0].open_poller()?;
         Ok(Reactor {
             shards,
             max_pollers,
             clock,
-            is_drop_in: false,
+            is_drop_in,
         })
-    }
-
-    /// Says whether the drop-in crate built this runtime, whose end is then like Tokio's. A
-    /// [`Source`](crate::Source) that was made in it cannot wait anywhere afterwards, and the errors
-    /// have the words that programs look for.
-    #[must_use]
-    pub fn for_drop_in(self, is_drop_in: bool) -> Reactor {
-        Reactor { is_drop_in, ..self }
-    }
-
-    #[inline]
-    pub(crate) fn is_drop_in(&self) -> bool {
-        self.is_drop_in
     }
 
     /// Stops the clock.
@@ -69,8 +54,9 @@ impl Reactor {
     /// # Errors
     ///
     /// Fails unless the clock is pausable and running.
-    pub fn pause(&self) -> Result<(), ClockError> {
-        self.clock.pause().map(|()| self.clock_changed())
+    pub fn pause(&self) -> Result<(), &'static str> {
+        // A sleeping seat planned its sleep by the clock as it was, and has to plan again.
+        self.clock.pause().map(|()| self.shards[0].unpark())
     }
 
     /// Lets the clock run on from where it stands.
@@ -78,8 +64,8 @@ impl Reactor {
     /// # Errors
     ///
     /// Fails unless the clock is paused.
-    pub fn resume(&self) -> Result<(), ClockError> {
-        self.clock.resume().map(|()| self.clock_changed())
+    pub fn resume(&self) -> Result<(), &'static str> {
+        self.clock.resume().map(|()| self.shards[0].unpark())
     }
 
     /// Moves the paused clock forward, and wakes the timers that are then due.
@@ -87,34 +73,12 @@ impl Reactor {
     /// # Errors
     ///
     /// Fails unless the clock is paused, or if it would run out of range.
-    pub fn advance(&self, duration: Duration) -> Result<(), ClockError> {
-        self.clock.advance(duration)?;
+    pub fn advance(&self, duration: Duration) -> Result<(), &'static str> {
+        self.clock.advance(|shown| shown.saturating_add(duration))?;
         let mut wakers = Vec::new();
-        for shard in &self.shards {
-            shard.timers.fire(self.clock.now(), &mut wakers);
-        }
+        self.shards[0].timers.fire(self.clock.now(), &mut wakers);
         wake_all(wakers);
         Ok(())
-    }
-
-    /// A sleeping seat planned its sleep by the clock as it was, and has to plan again.
-    fn clock_changed(&self) {
-        self.shards.iter().for_each(|shard| shard.unpark());
-    }
-
-    #[inline]
-    pub(crate) fn shards(&self) -> &[Arc<Shard>] {
-        &self.shards
-    }
-
-    #[inline]
-    pub(crate) fn max_pollers(&self) -> usize {
-        self.max_pollers
-    }
-
-    #[inline]
-    pub(crate) fn clock(&self) -> &Clock {
-        &self.clock
     }
 }
 
@@ -143,9 +107,7 @@ impl Driver for Reactor {
 
 impl fmt::Debug for Reactor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reactor")
-            .field("seats", &self.shards.len())
-            .finish_non_exhaustive()
+        f.debug_tuple("Reactor").field(&self.clock).finish()
     }
 }
 
@@ -162,7 +124,7 @@ mod tests {
     #[test]
     fn pollers_leave_most_descriptors_to_the_program() {
         assert_eq!(max_pollers(8, 1024), 8);
-        assert_eq!(max_pollers(256, 1024), 64);
+        assert_eq!(max_pollers(256, 1024), 51);
         assert_eq!(max_pollers(256, u64::MAX), 256);
         assert_eq!(max_pollers(256, 10), 1);
     }

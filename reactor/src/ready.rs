@@ -73,7 +73,7 @@ impl Ready {
         self.intersects(Ready::ERROR)
     }
 
-    pub(crate) fn intersects(self, other: Ready) -> bool {
+    pub(crate) const fn intersects(self, other: Ready) -> bool {
         self.0 & other.0 != 0
     }
 
@@ -122,17 +122,8 @@ impl fmt::Debug for Ready {
             "PRIORITY",
             "ERROR",
         ];
-        write_flags(f, self.0, &names)
+        let set = (0..names.len()).filter(|bit| self.0 >> bit & 1 != 0);
+        let text = Vec::from_iter(set.map(|bit| names[bit])).join(" | ");
+        f.write_str(if text.is_empty() { "EMPTY" } else { &text })
     }
-}
-
-/// Writes the names of the bits that are set, lowest first.
-pub(crate) fn write_flags(f: &mut fmt::Formatter<'_>, bits: u8, names: &[&str]) -> fmt::Result {
-    let set = (names.iter().enumerate()).filter(|(bit, _)| bits >> bit & 1 != 0);
-    let set: Vec<&str> = set.map(|(_, name)| *name).collect();
-    f.write_str(&if set.is_empty() {
-        "EMPTY".to_owned()
-    } else {
-        set.join(" | ")
-    })
 }

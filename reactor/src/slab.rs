@@ -20,6 +20,14 @@ struct Page<T> {
     slots: [Option<T>; PAGE_SLOTS as usize],
 }
 
+impl<T> Page<T> {
+    #[cold]
+    fn new() -> Box<Page<T>> {
+        let slots = [const { None }; PAGE_SLOTS as usize];
+        Box::new(Page { used: 0, slots })
+    }
+}
+
 pub(crate) struct Slab<T> {
     /// `None` for a page without values.
     pages: Vec<Option<Box<Page<T>>>>,
@@ -42,11 +50,14 @@ impl<T> Default for Slab<T> {
 impl<T> Slab<T> {
     #[inline]
     pub(crate) fn insert(&mut self, value: T) -> Key {
-        let number = match self.with_room.last() {
-            Some(&number) if self.pages[number as usize].is_some() => number,
-            _ => self.add_page(),
-        };
-        let page = self.pages[number as usize].as_mut().expect("it has a page");
+        let number = *self.with_room.last().unwrap_or(&(self.pages.len() as Key));
+        if self.with_room.is_empty() {
+            assert!(number < KEY_LIMIT / PAGE_SLOTS, "too many waits");
+            self.pages.push(None);
+            self.with_room.push(number);
+        }
+        let place = &mut self.pages[number as usize];
+        let page = place.get_or_insert_with(|| self.cached.take().unwrap_or_else(Page::new));
         let slot = page.used.trailing_ones() % PAGE_SLOTS;
         page.slots[slot as usize] = Some(value);
         page.used |= 1 << slot;
@@ -54,24 +65,6 @@ impl<T> Slab<T> {
             self.with_room.pop();
         }
         number * PAGE_SLOTS + slot
-    }
-
-    fn add_page(&mut self) -> Key {
-        if self.with_room.is_empty() {
-            let number = self.pages.len() as Key;
-            assert!(
-                number < KEY_LIMIT / PAGE_SLOTS,
-                "too many waits on one worker"
-            );
-            self.pages.push(None);
-            self.with_room.push(number);
-        }
-        let number = self.with_room[self.with_room.len() - 1];
-        self.pages[number as usize] = self.cached.take().or_else(|| {
-            let slots = [const { None }; PAGE_SLOTS as usize];
-            Some(Box::new(Page { used: 0, slots }))
-        });
-        number
     }
 
     #[inline]

@@ -10,7 +10,7 @@ static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 ///
 /// It is exact from 146 years before the process first used a timer until 438 years after, and
 /// saturates beyond. The upper end is a deadline that never comes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tick(pub(crate) u64);
 
 impl Tick {

@@ -7,15 +7,14 @@
 //! A timer does not depend on its shard being driven: a task that polls it in a loop and never
 //! yields finds it ready by the clock. Only the first poll after a new deadline may skip that.
 
-use std::fmt;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
+use std::{fmt, mem};
 
-use crate::current::Fallback;
-use crate::location::Location;
+use crate::location::{Fallback, Location};
 use crate::shard::Shard;
-use crate::shard::timers::{Absent, TimerId};
+use crate::shard::timers::Absent;
 use crate::slab::Key;
 use crate::tick::Tick;
 
@@ -86,29 +85,18 @@ impl Timer {
     /// Changes the deadline. A task that is waiting is woken at the new one.
     #[inline]
     pub fn reset(&mut self, deadline: Tick) {
-        let id = self.id();
-        self.deadline = deadline;
+        let old = mem::replace(&mut self.deadline, deadline);
         self.next_poll = NextPoll::ReadClock;
         let Some(home) = &self.home else { return };
         // Only a move to an earlier deadline pays for a look at the clock.
-        let woken = if deadline < id.deadline && deadline <= Tick::now() {
-            home.timers.cancel(id)
-        } else {
-            match home.timers.reset(id, deadline, |at| home.wake_by(at)) {
-                Ok(None) => {
-                    if deadline > id.deadline {
-                        self.next_poll = NextPoll::Wait;
-                    }
-                    return;
-                }
-                Ok(waker) => waker,
-                // The task has been woken already, and its poll arms the timer again.
-                Err(_) => None,
-            }
-        };
-        self.home = None;
-        if let Some(waker) = woken {
-            waker.wake();
+        let has_passed = deadline < old && deadline <= Tick::now();
+        if has_passed || !(home.timers).reset(old, self.key, deadline, |at| home.wake_by(at)) {
+            // If the timer has fired, the task has been woken already. Its poll arms it again.
+            let waker = home.timers.cancel(old, self.key);
+            self.home = None;
+            waker.into_iter().for_each(Waker::wake);
+        } else if deadline > old {
+            self.next_poll = NextPoll::Wait;
         }
     }
 
@@ -124,12 +112,12 @@ impl Timer {
                 return self.finish();
             }
             if !should_leave(home) {
-                let next_poll = std::mem::replace(&mut self.next_poll, NextPoll::ReadClock);
+                let next_poll = mem::replace(&mut self.next_poll, NextPoll::ReadClock);
                 if matches!(next_poll, NextPoll::ReadClock) && self.deadline <= home.clock.now() {
                     self.cancel();
                     return self.finish();
                 }
-                match home.timers.renew(self.id(), cx.waker()) {
+                match home.timers.renew(self.deadline, self.key, cx.waker()) {
                     Ok(()) => return Poll::Pending,
                     Err(Absent::Due) => return self.finish(),
                     Err(Absent::Closed) => {}
@@ -151,10 +139,8 @@ impl Timer {
 
     fn arm(&mut self, waker: &Waker, fallback: Fallback) -> Poll<()> {
         let shard = Location::with_or(fallback, |here| here.timer_shard().clone());
-        match shard
-            .timers
-            .arm(self.deadline, waker, |at| shard.wake_by(at))
-        {
+        let wake_by = |at| shard.wake_by(at);
+        match shard.timers.arm(self.deadline, waker, wake_by) {
             Ok(key) => {
                 (self.home, self.key) = (Some(shard), key);
                 self.next_poll = NextPoll::ReadClock;
@@ -173,14 +159,6 @@ impl Timer {
     }
 
     #[inline]
-    fn id(&self) -> TimerId {
-        TimerId {
-            deadline: self.deadline,
-            key: self.key,
-        }
-    }
-
-    #[inline]
     fn finish(&mut self) -> Poll<()> {
         self.home = None;
         self.next_poll = NextPoll::Finish;
@@ -190,7 +168,7 @@ impl Timer {
     #[inline]
     fn cancel(&mut self) {
         if let Some(home) = self.home.take() {
-            home.timers.cancel(self.id());
+            home.timers.cancel(self.deadline, self.key);
         }
     }
 }

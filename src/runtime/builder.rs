@@ -7,7 +7,7 @@ use std::{fmt, io};
 use tendu_blocking::Offload;
 use tendu_diagnostics::Reporter;
 use tendu_executor::{Config, Flavor, Scheduler, ThreadConfig, ThreadHook};
-use tendu_reactor::{ClockMode, Reactor};
+use tendu_reactor::{Clock, Reactor};
 
 #[cfg(feature = "tokio-compat")]
 use super::companion::Companion;
@@ -304,10 +304,7 @@ impl Builder {
         let diagnostics = self.diagnostics.clone().complete()?;
         let (flavor, seats, clock) = match self.flavor {
             RuntimeFlavor::CurrentThread => {
-                let clock = ClockMode::Pausable {
-                    start_paused: self.start_paused,
-                    jobs_out: Box::new(jobs_out),
-                };
+                let clock = Clock::pausable(self.start_paused, jobs_out);
                 (Flavor::CurrentThread, 1, clock)
             }
             RuntimeFlavor::MultiThread if self.start_paused => {
@@ -318,15 +315,15 @@ impl Builder {
                 let fallback = self.is_drop_in.then_some("TOKIO_WORKER_THREADS");
                 let default = || workers::default_count(fallback);
                 let workers = self.workers.map_or_else(default, Ok)?;
-                (Flavor::MultiThread(workers), workers, ClockMode::Real)
+                (Flavor::MultiThread(workers), workers, Clock::real())
             }
         };
         #[cfg(feature = "tokio-compat")]
         let companion = Companion::start(seats, self.max_blocking_threads, &self.threads)
             .map_err(|cause| refused(cause, seats))?;
         let reporter = Reporter::new(diagnostics.stalls.clone());
-        let started = Reactor::new(seats, clock)
-            .map(|reactor| Arc::new(reactor.for_drop_in(self.is_drop_in)))
+        let started = Reactor::new(seats, clock, self.is_drop_in)
+            .map(Arc::new)
             .and_then(|reactor| {
                 Scheduler::start(Config {
                     flavor,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tendu_executor::yield_now;
-use tendu_reactor::{ClockError, Reactor};
+use tendu_reactor::{Clock, Reactor};
 
 /// Stops the current runtime's clock.
 ///
@@ -88,14 +88,14 @@ pub fn advance(duration: Duration) -> impl Future<Output = ()> {
 }
 
 #[track_caller]
-fn change_clock(name: &str, change: fn(&Reactor) -> Result<(), ClockError>) {
+fn change_clock(name: &str, change: fn(&Reactor) -> Result<(), &'static str>) {
     if let Err(cause) = try_change_clock(change) {
         panic!("`time::{name}`: {cause}");
     }
 }
 
 fn try_change_clock(
-    change: impl FnOnce(&Reactor) -> Result<(), ClockError>,
-) -> Result<(), ClockError> {
-    change(&*Reactor::current().ok_or(ClockError::NotPausable)?)
+    change: impl FnOnce(&Reactor) -> Result<(), &'static str>,
+) -> Result<(), &'static str> {
+    change(&*Reactor::current().ok_or(Clock::NOT_PAUSABLE)?)
 }

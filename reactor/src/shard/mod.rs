@@ -37,16 +37,22 @@ use tendu_executor::sync::{Condvar, Mutex};
 use self::registry::Registry;
 use self::timers::Timers;
 use crate::clock::Clock;
-use crate::sys::{Events, Poller, PollerFactory};
+use crate::shut_down;
+use crate::sys::{Events, Poller};
 use crate::tick::Tick;
 
 pub(crate) struct Shard {
+    /// Its seat's number.
+    pub(crate) index: usize,
     pub(crate) timers: Timers,
     pub(crate) sources: Registry,
     pub(crate) clock: Arc<Clock>,
     /// The only field that other workers write in the ordinary course.
-    parker: CachePadded<Parker>,
-    poller: Mutex<PollerState>,
+    pub(crate) parker: CachePadded<Parker>,
+    /// Without this the shard serves only timers.
+    may_poll: bool,
+    /// `None` until it is needed, and once the shard has closed.
+    poller: Mutex<Option<Arc<Poller>>>,
     /// Where the holder sleeps while there is no poller.
     condvar: Condvar,
     events: Mutex<Events>,
@@ -56,22 +62,16 @@ pub(crate) struct Shard {
 /// No user code runs while a shard is being changed, so a caught panic leaves it whole.
 impl RefUnwindSafe for Shard {}
 
-enum PollerState {
-    Unopened(PollerFactory),
-    Open(Arc<Poller>),
-    /// The shard has closed, or is not allowed a poller.
-    Never,
-}
-
 impl Shard {
-    /// Without a `factory` the shard serves only timers.
-    pub(crate) fn new(factory: Option<PollerFactory>, clock: Arc<Clock>) -> Shard {
+    pub(crate) fn new(index: usize, may_poll: bool, clock: Arc<Clock>) -> Shard {
         Shard {
+            index,
             timers: Timers::new(),
-            sources: Registry::new(),
+            sources: Registry::default(),
             clock,
             parker: CachePadded::default(),
-            poller: Mutex::new(factory.map_or(PollerState::Never, PollerState::Unopened)),
+            may_poll,
+            poller: Mutex::default(),
             condvar: Condvar::new(),
             events: Mutex::default(),
             closed: AtomicBool::new(false),
@@ -79,27 +79,21 @@ impl Shard {
     }
 
     pub(crate) fn poller(&self) -> Option<Arc<Poller>> {
-        match &*self.poller.lock() {
-            PollerState::Open(poller) => Some(poller.clone()),
-            _ => None,
-        }
+        self.poller.lock().clone()
     }
 
     /// The poller, which is opened if need be. After a refusal, the next call asks the OS again.
     pub(crate) fn open_poller(&self) -> io::Result<Arc<Poller>> {
-        let mut state = self.poller.lock();
-        let poller = match &*state {
-            PollerState::Open(poller) => return Ok(poller.clone()),
-            PollerState::Unopened(factory) => Arc::new(factory.open()?),
-            PollerState::Never => return Err(shut_down()),
-        };
-        *state = PollerState::Open(poller.clone());
-        self.condvar.notify_one();
-        Ok(poller)
+        let mut poller = self.poller.lock();
+        if poller.is_none() && self.may_poll && !self.is_closed() {
+            *poller = Some(Arc::new(Poller::new()?));
+            self.condvar.notify_one();
+        }
+        (poller.clone()).ok_or_else(|| shut_down::error("do I/O", false))
     }
 
-    /// Relaxed: the timers and the registry each keep the answer that counts under their lock, and
-    /// they close later, so whoever was refused by them sees this too.
+    /// Relaxed: the poller, the timers and the registry close later, each under its lock. So whoever
+    /// takes one of those locks after that sees this too.
     #[inline]
     pub(crate) fn is_closed(&self) -> bool {
         self.closed.load(Ordering::Relaxed)
@@ -110,10 +104,6 @@ impl Shard {
     #[inline]
     pub(crate) fn is_always_driven(&self) -> bool {
         !self.clock.is_pausable()
-    }
-
-    pub(crate) fn is_parked(&self) -> bool {
-        self.parker.is_parked()
     }
 
     /// Collects what is due or ready, without waiting.
@@ -134,7 +124,7 @@ impl Shard {
         }
         // The OS lets a timeout run some 50 µs over, and a poller's own timer not at all.
         let timed = self.timers.next() != Tick::NEVER && !self.clock.is_paused();
-        let poller = match timed {
+        let poller = match timed && self.may_poll {
             true => self.open_poller().ok(),
             false => self.poller(),
         };
@@ -160,7 +150,7 @@ impl Shard {
     fn wait_without_poller(&self, timeout: Option<Duration>) {
         let state = self.poller.lock();
         match timeout {
-            _ if self.parker.is_notified() || matches!(*state, PollerState::Open(_)) => {}
+            _ if self.parker.is_notified() || state.is_some() => {}
             Some(timeout) => drop(self.condvar.wait_timeout(state, timeout)),
             None => drop(self.condvar.wait(state)),
         }
@@ -193,7 +183,8 @@ impl Shard {
             return true;
         }
         // The wheel may name the deadline of a timer that was cancelled, so this can take rounds.
-        while !held && wakers.len() == before && self.clock.jump_to(self.timers.next()) {
+        while !held && wakers.len() == before && self.clock.advance(|_| self.timers.next()).is_ok()
+        {
             self.fire_due(wakers);
         }
         wakers.len() > before
@@ -242,14 +233,10 @@ impl Shard {
         self.closed.store(true, Ordering::Relaxed);
         self.unpark();
         let _events = self.events.lock();
-        *self.poller.lock() = PollerState::Never;
+        *self.poller.lock() = None;
         self.timers.close(wakers);
         self.sources.close(wakers);
     }
-}
-
-pub(crate) fn shut_down() -> io::Error {
-    crate::shut_down::error("do I/O", false)
 }
 
 #[cfg(all(test, not(tendu_loom)))]

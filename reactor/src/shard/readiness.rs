@@ -15,7 +15,7 @@
 use std::collections::BTreeMap;
 use std::task::Waker;
 
-use tendu_executor::sync::Mutex;
+use tendu_executor::spin_lock::Lock;
 use tendu_executor::sync::atomic::{AtomicU64, Ordering};
 
 use crate::interest::{Direction, Interest};
@@ -26,11 +26,11 @@ use crate::ready::Ready;
 pub(crate) struct Snapshot {
     /// Reported or assumed, and not disproved since.
     ready: Ready,
-    /// Bits of the `Interest` that the poller will report.
-    armed: u8,
-    /// Bits of the `Interest` for which no call has failed yet. A new socket can nearly always be
+    /// The interests that the poller will report.
+    armed: Ready,
+    /// The interests for which no call has failed yet. A new socket can nearly always be
     /// written and often be read, and one that never waits is never shown to a poller.
-    untried: u8,
+    untried: Ready,
     events: u64,
 }
 
@@ -39,18 +39,16 @@ impl Snapshot {
     fn unpack(word: u64) -> Snapshot {
         Snapshot {
             ready: Ready(word as u8),
-            armed: (word >> 8) as u8,
-            untried: (word >> 16) as u8,
+            armed: Ready((word >> 8) as u8),
+            untried: Ready((word >> 16) as u8),
             events: word >> 24,
         }
     }
 
     #[inline]
     fn pack(self) -> u64 {
-        u64::from(self.ready.0)
-            | u64::from(self.armed) << 8
-            | u64::from(self.untried) << 16
-            | self.events << 24
+        let sets = [self.ready.0, self.armed.0, self.untried.0, 0];
+        u64::from(u32::from_le_bytes(sets)) | self.events << 24
     }
 
     /// The part of the reported readiness that answers `interest`.
@@ -61,12 +59,12 @@ impl Snapshot {
 
     #[inline]
     pub(crate) fn is_worth_trying(self, interest: Interest) -> bool {
-        !self.ready(interest).is_empty() || self.untried & interest.bits() != 0
+        !self.ready(interest).is_empty() || self.untried.intersects(interest.0)
     }
 
     #[inline]
     pub(crate) fn is_armed_for(self, interest: Interest) -> bool {
-        self.armed & interest.bits() == interest.bits()
+        self.armed & interest.0 == interest.0
     }
 
     /// Whether a TCP transfer that came up short has emptied, or filled, the socket's buffer.
@@ -75,15 +73,9 @@ impl Snapshot {
     /// the edge of those has come already there will be no other.
     #[inline]
     pub(crate) fn trusts_short_count(self, direction: Direction) -> bool {
-        let obstacles = Ready::WRITE_CLOSED | Ready::ERROR;
-        let (plain, obstacles) = match direction {
-            Direction::Read => (
-                Ready::READABLE,
-                obstacles | Ready::READ_CLOSED | Ready::URGENT,
-            ),
-            Direction::Write => (Ready::WRITABLE, obstacles),
-        };
-        self.ready & (plain | obstacles) == plain
+        let mut obstacles = Ready::WRITE_CLOSED | Ready::ERROR;
+        obstacles |= (Ready::READ_CLOSED | Ready::URGENT).when(direction == Direction::Read);
+        self.ready.intersects(Interest::from(direction).0) && !self.ready.intersects(obstacles)
     }
 }
 
@@ -108,18 +100,18 @@ struct Waiters {
 
 pub(crate) struct Readiness {
     state: AtomicU64,
-    waiters: Mutex<Waiters>,
+    waiters: Lock<Waiters>,
 }
 
 impl Readiness {
     pub(crate) fn new() -> Readiness {
         let state = Snapshot {
-            untried: u8::MAX,
+            untried: Ready::ALL,
             ..Snapshot::unpack(0)
         };
         Readiness {
             state: AtomicU64::new(state.pack()),
-            waiters: Mutex::default(),
+            waiters: Lock::new(Waiters::default()),
         }
     }
 
@@ -147,10 +139,10 @@ impl Readiness {
         self.update(|state| {
             if state.events == before.events {
                 if (state.ready & ready).intersects(closed) {
-                    state.armed &= !interest.bits();
+                    state.armed = state.armed - interest.0;
                 }
                 state.ready = state.ready - ready;
-                state.untried &= !interest.bits();
+                state.untried = state.untried - interest.0;
             }
         });
     }
@@ -162,13 +154,13 @@ impl Readiness {
 
     /// Makes calls wait for the first event.
     pub(crate) fn assume_not_ready(&self) {
-        self.update(|state| state.untried = 0);
+        self.update(|state| state.untried = Ready::EMPTY);
     }
 
     /// Records that the poller is about to be armed for `interest` too, and returns the sum.
     pub(crate) fn arm(&self, interest: Interest) -> Interest {
-        self.update(|state| state.armed |= interest.bits());
-        Interest::from_bits(self.snapshot().armed).map_or(interest, |armed| armed | interest)
+        self.update(|state| state.armed |= interest.0);
+        Interest(self.snapshot().armed | interest.0)
     }
 
     /// Records an event, and takes the wakers of those who waited for it. If it left the poller
@@ -179,7 +171,7 @@ impl Readiness {
             state.ready |= ready;
             state.events += 1;
             if disarmed {
-                state.armed = 0;
+                state.armed = Ready::EMPTY;
             }
         });
         let ends = |interest: Interest| disarmed || ready.intersects(interest.satisfied_by());

@@ -31,62 +31,54 @@ struct Entry {
 struct Table {
     entries: Slab<Entry>,
     serial: usize,
+    is_closed: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct Registry {
-    /// `None` once closed.
-    table: Mutex<Option<Table>>,
+    table: Mutex<Table>,
     /// Lets a busy shard without descriptors skip the system call. Relaxed: a stale value only puts
     /// an event off to the next poll, and a wait that sleeps does not ask.
     len: AtomicUsize,
 }
 
 impl Registry {
-    pub(super) fn new() -> Registry {
-        Registry {
-            table: Mutex::new(Some(Table::default())),
-            len: AtomicUsize::new(0),
-        }
-    }
-
     pub(crate) fn is_empty(&self) -> bool {
         self.len.load(Relaxed) == 0
     }
 
     /// Returns the token for the descriptor's events, or `None` if the shard has closed.
-    pub(crate) fn insert(&self, fd: RawFd, readiness: &Arc<Readiness>) -> Option<usize> {
-        let mut table = self.table.lock();
-        let Table { entries, serial } = table.as_mut()?;
-        *serial = serial.wrapping_add(1 << KEY_BITS);
-        let key = entries.insert(Entry {
-            serial: *serial,
-            fd,
-            readiness: readiness.clone(),
-        });
+    pub(crate) fn insert(&self, fd: RawFd, readiness: Arc<Readiness>) -> Option<usize> {
+        let mut table = Some(self.table.lock()).filter(|table| !table.is_closed)?;
+        let serial = table.serial.wrapping_add(1 << KEY_BITS);
+        table.serial = serial;
         self.len.fetch_add(1, Relaxed);
-        Some(*serial | key as usize)
+        let key = table.entries.insert(Entry {
+            serial,
+            fd,
+            readiness,
+        });
+        Some(serial | key as usize)
     }
 
     /// The caller still holds the entry's readiness, so no waker is dropped under the lock.
     pub(crate) fn remove(&self, token: usize) {
-        if let Some(table) = &mut *self.table.lock() {
-            table.entries.remove(key_of(token));
+        let mut table = self.table.lock();
+        if table.entries.remove(key_of(token)).is_some() {
             self.len.fetch_sub(1, Relaxed);
         }
     }
 
     /// Records and clears `events`, and takes the wakers of the tasks that waited for them.
     pub(super) fn dispatch(&self, poller: &Poller, events: &mut Events, wakers: &mut Vec<Waker>) {
-        if sys::decode(events).next().is_some()
-            && let Some(table) = &*self.table.lock()
-        {
-            for (token, ready) in sys::decode(events) {
-                if let Some(entry) = table.entries.get(key_of(token))
-                    && entry.serial | key_of(token) as usize == token
-                {
-                    let ready = poller.acknowledge(entry.fd, ready);
-                    entry.readiness.report(ready, sys::ONE_SHOT, wakers);
-                }
+        let mut table = None;
+        for (token, ready) in sys::decode(events) {
+            let table = table.get_or_insert_with(|| self.table.lock());
+            if let Some(entry) = table.entries.get(key_of(token))
+                && entry.serial | key_of(token) as usize == token
+            {
+                let ready = poller.acknowledge(entry.fd, ready);
+                entry.readiness.report(ready, sys::ONE_SHOT, wakers);
             }
         }
         events.0.clear();
@@ -95,8 +87,9 @@ impl Registry {
     /// Takes every waker and refuses descriptors from now on.
     pub(super) fn close(&self, wakers: &mut Vec<Waker>) {
         let mut table = self.table.lock();
+        table.is_closed = true;
         self.len.store(0, Relaxed);
-        for entry in (table.take().into_iter()).flat_map(|table| table.entries.into_values()) {
+        for entry in std::mem::take(&mut table.entries).into_values() {
             entry.readiness.report(Ready::EMPTY, true, wakers);
         }
     }

@@ -5,31 +5,31 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use super::*;
-use crate::shard::timers::TimerId;
-use crate::{ClockMode, Reactor};
+use crate::Reactor;
+use crate::slab::Key;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A reactor whose pollers are all open.
 pub(crate) fn reactor(count: usize) -> Reactor {
-    let reactor = Reactor::new(count, ClockMode::Real).unwrap();
-    for shard in reactor.shards() {
+    let reactor = Reactor::new(count, Clock::real(), false).unwrap();
+    for shard in &reactor.shards {
         shard.open_poller().unwrap();
     }
     reactor
 }
 
 fn shards(count: usize) -> Vec<Arc<Shard>> {
-    reactor(count).shards().to_vec()
+    reactor(count).shards.to_vec()
 }
 
-pub(crate) fn arm(shard: &Shard, after: Duration) -> TimerId {
+pub(crate) fn arm(shard: &Shard, after: Duration) -> (Tick, Key) {
     let deadline = Tick::now().saturating_add(after);
     let key = (shard
         .timers
         .arm(deadline, Waker::noop(), |at| shard.wake_by(at)))
     .unwrap();
-    TimerId { deadline, key }
+    (deadline, key)
 }
 
 /// Waits once, and counts the wakers.
@@ -66,9 +66,9 @@ fn every_wake_up_has_a_timer_to_fire() {
 fn a_wake_up_that_stays_for_a_cancelled_timer_hides_no_other() {
     let shard = &shards(1)[0];
     for (cancelled, kept) in [(20, 22), (22, 20), (500_000, 1)] {
-        let id = arm(shard, Duration::from_millis(cancelled));
-        shard.poller().unwrap().wake_by(id.deadline);
-        shard.timers.cancel(id);
+        let (deadline, key) = arm(shard, Duration::from_millis(cancelled));
+        shard.poller().unwrap().wake_by(deadline);
+        shard.timers.cancel(deadline, key);
         arm(shard, Duration::from_millis(kept));
         while wait(shard) == 0 {}
     }
@@ -89,7 +89,7 @@ fn unpark_wakes_only_its_own_shard() {
         let sleeper = scope.spawn(|| wait(&shards[0]));
         for _ in 0..20 {
             let neighbour = scope.spawn(|| wait(&shards[1]));
-            while !shards[1].is_parked() && !neighbour.is_finished() {
+            while !shards[1].parker.is_parked() && !neighbour.is_finished() {
                 std::thread::yield_now();
             }
             shards[1].unpark();
@@ -102,8 +102,8 @@ fn unpark_wakes_only_its_own_shard() {
 
 #[test]
 fn a_poller_opens_for_the_first_timed_sleep_and_not_before() {
-    let reactor = Reactor::new(2, ClockMode::Real).unwrap();
-    let shard = &reactor.shards()[1];
+    let reactor = Reactor::new(2, Clock::real(), false).unwrap();
+    let shard = &reactor.shards[1];
     shard.unpark();
     wait(shard);
     assert!(shard.poller().is_none());
@@ -114,11 +114,11 @@ fn a_poller_opens_for_the_first_timed_sleep_and_not_before() {
 
 #[test]
 fn timers_work_without_a_poller() {
-    let shard = &Shard::new(None, Arc::new(Clock::new(ClockMode::Real)));
+    let shard = &Shard::new(0, false, Arc::new(Clock::real()));
     arm(shard, 10 * PATIENCE);
     std::thread::scope(|scope| {
         scope.spawn(|| while wait(shard) == 0 {});
-        while !shard.is_parked() {
+        while !shard.parker.is_parked() {
             std::thread::yield_now();
         }
         arm(shard, Duration::from_millis(1));

@@ -15,40 +15,22 @@
 use std::mem;
 use std::task::Waker;
 
-use tendu_executor::sync::Mutex;
-use tendu_executor::sync::atomic::{AtomicU64, Ordering};
+use tendu_executor::spin_lock::Lock;
+use tendu_executor::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::wheel::Wheel;
 use crate::slab::Key;
 use crate::tick::Tick;
 
-/// A tick that is read without the lock. Relaxed: it publishes no other data.
-struct AtomicTick(AtomicU64);
-
-impl AtomicTick {
-    fn new(tick: Tick) -> AtomicTick {
-        AtomicTick(AtomicU64::new(tick.0))
-    }
-
-    #[inline]
-    fn get(&self) -> Tick {
-        Tick(self.0.load(Ordering::Relaxed))
-    }
-
-    #[inline]
-    fn set(&self, tick: Tick) {
-        self.0.store(tick.0, Ordering::Relaxed);
-    }
-}
-
+/// The three atomics are ticks that are read without the lock. Relaxed: they publish no other data.
 pub(crate) struct Timers {
     /// `None` once closed.
-    wheel: Mutex<Option<Wheel<Waker>>>,
-    fired_until: AtomicTick,
+    wheel: Lock<Option<Wheel<Waker>>>,
+    fired_until: AtomicU64,
     /// A copy of the wheel's `next`, so that a poll with nothing due takes no lock.
-    next: AtomicTick,
+    next: AtomicU64,
     /// When the sleeping holder will wake, or `Tick::MIN` while it is awake.
-    wake_at: AtomicTick,
+    wake_at: AtomicU64,
 }
 
 /// Why a timer is not in the wheel.
@@ -58,36 +40,31 @@ pub(crate) enum Absent {
     Closed,
 }
 
-/// Names a timer's entry. The key is valid only until the deadline is reached.
-#[derive(Clone, Copy)]
-pub(crate) struct TimerId {
-    pub(crate) deadline: Tick,
-    pub(crate) key: Key,
-}
-
-// Wakers are user code, so those that leave the wheel are returned, not dropped under the lock.
+// A timer is named by its deadline and its key, which is valid only until the deadline is reached.
+// Wakers are user code, so they are cloned and dropped outside the lock.
 impl Timers {
     pub(crate) fn new() -> Timers {
         Timers {
-            wheel: Mutex::new(Some(Wheel::new())),
-            fired_until: AtomicTick::new(Tick::MIN),
-            next: AtomicTick::new(Tick::NEVER),
-            wake_at: AtomicTick::new(Tick::MIN),
+            wheel: Lock::new(Some(Wheel::new())),
+            fired_until: AtomicU64::new(Tick::MIN.0),
+            next: AtomicU64::new(Tick::NEVER.0),
+            wake_at: AtomicU64::new(Tick::MIN.0),
         }
     }
 
     /// No timer is due before this.
     #[inline]
     pub(crate) fn next(&self) -> Tick {
-        self.next.get()
+        Tick(self.next.load(Relaxed))
     }
 
     #[inline]
     pub(crate) fn has_reached(&self, deadline: Tick) -> bool {
-        deadline <= self.fired_until.get()
+        deadline.0 <= self.fired_until.load(Relaxed)
     }
 
-    /// Runs `f` under the lock, if a timer with this deadline belongs in the wheel.
+    /// Runs `f` under the lock, if a timer with this deadline belongs in the wheel. If not, `f` is
+    /// dropped after the lock, as arguments outlive locals.
     #[inline]
     fn while_pending<R>(
         &self,
@@ -98,19 +75,22 @@ impl Timers {
         if self.has_reached(deadline) {
             return Err(Absent::Due);
         }
-        wheel.as_mut().map(f).ok_or(Absent::Closed)
+        let wheel = wheel.as_mut().ok_or(Absent::Closed)?;
+        let result = f(wheel);
+        self.next.store(wheel.next().0, Relaxed);
+        Ok(result)
     }
 
+    /// Calls `wake_by` if the seat's holder would sleep past `deadline`. The caller holds the lock.
     #[inline]
-    fn scheduled(&self, wheel: &Wheel<Waker>, deadline: Tick, wake_by: impl FnOnce(Tick)) {
-        self.next.set(wheel.next());
-        if deadline < self.wake_at.get() {
-            self.wake_at.set(deadline);
+    fn shorten_sleep(&self, deadline: Tick, wake_by: impl FnOnce(Tick)) {
+        if deadline.0 < self.wake_at.load(Relaxed) {
+            self.wake_at.store(deadline.0, Relaxed);
             wake_by(deadline);
         }
     }
 
-    /// Adds a timer. Calls `wake_by` if the seat's holder would sleep past it.
+    /// Adds a timer.
     #[inline]
     pub(crate) fn arm(
         &self,
@@ -118,18 +98,16 @@ impl Timers {
         waker: &Waker,
         wake_by: impl FnOnce(Tick),
     ) -> Result<Key, Absent> {
-        let mut waker = Some(waker.clone());
+        let waker = waker.clone();
         self.while_pending(deadline, |wheel| {
-            let key = wheel.insert(deadline, waker.take().expect("it is taken only here"));
-            self.scheduled(wheel, deadline, wake_by);
-            key
+            self.shorten_sleep(deadline, wake_by);
+            wheel.insert(deadline, waker)
         })
     }
 
     /// Makes sure that the timer wakes `waker`.
     #[inline]
-    pub(crate) fn renew(&self, id: TimerId, waker: &Waker) -> Result<(), Absent> {
-        let TimerId { deadline, key } = id;
+    pub(crate) fn renew(&self, deadline: Tick, key: Key, waker: &Waker) -> Result<(), Absent> {
         if self.while_pending(deadline, |wheel| wheel.get_mut(key).will_wake(waker))? {
             return Ok(());
         }
@@ -137,45 +115,28 @@ impl Timers {
         self.while_pending(deadline, |wheel| mem::swap(wheel.get_mut(key), &mut waker))
     }
 
-    /// Moves a timer to `deadline`. If that has been reached, the timer leaves the wheel instead,
-    /// and its waker is returned.
+    /// Moves a timer from the deadline `old` to `new`. Returns false, having done nothing, if either
+    /// has been reached or the shard has closed.
     #[inline]
-    pub(crate) fn reset(
-        &self,
-        id: TimerId,
-        deadline: Tick,
-        wake_by: impl FnOnce(Tick),
-    ) -> Result<Option<Waker>, Absent> {
-        self.while_pending(id.deadline, |wheel| {
-            if self.has_reached(deadline) {
-                return Some(self.remove(wheel, id.key));
-            }
-            wheel.reschedule(id.key, deadline);
-            self.scheduled(wheel, deadline, wake_by);
-            None
-        })
+    pub(crate) fn reset(&self, old: Tick, key: Key, new: Tick, wake_by: impl FnOnce(Tick)) -> bool {
+        let moved = self.while_pending(old.min(new), |wheel| {
+            wheel.reschedule(key, new);
+            self.shorten_sleep(new, wake_by);
+        });
+        moved.is_ok()
     }
 
     /// Takes a timer out, and returns its waker unless it had left already.
     #[inline]
-    pub(crate) fn cancel(&self, id: TimerId) -> Option<Waker> {
-        self.while_pending(id.deadline, |wheel| self.remove(wheel, id.key))
-            .ok()
-    }
-
-    #[inline]
-    fn remove(&self, wheel: &mut Wheel<Waker>, key: Key) -> Waker {
-        let waker = wheel.remove(key);
-        self.next.set(wheel.next());
-        waker
+    pub(crate) fn cancel(&self, deadline: Tick, key: Key) -> Option<Waker> {
+        self.while_pending(deadline, |wheel| wheel.remove(key)).ok()
     }
 
     /// Takes the wakers of the timers that are due by `now`, earliest first.
     pub(crate) fn fire(&self, now: Tick, wakers: &mut Vec<Waker>) {
         let _ = self.while_pending(now, |wheel| {
-            self.fired_until.set(now);
+            self.fired_until.store(now.0, Relaxed);
             wheel.expire(now, wakers);
-            self.next.set(wheel.next());
         });
     }
 
@@ -183,19 +144,19 @@ impl Timers {
     /// [`end_sleep`](Self::end_sleep).
     pub(crate) fn begin_sleep<R>(&self, plan: impl FnOnce(Tick) -> R) -> R {
         let _wheel = self.wheel.lock();
-        self.wake_at.set(self.next());
+        self.wake_at.store(self.next().0, Relaxed);
         plan(self.next())
     }
 
     /// Needs no lock: a timer that misses it causes one needless wake-up at worst.
     pub(crate) fn end_sleep(&self) {
-        self.wake_at.set(Tick::MIN);
+        self.wake_at.store(Tick::MIN.0, Relaxed);
     }
 
     /// Takes every waker and refuses timers from now on.
     pub(crate) fn close(&self, wakers: &mut Vec<Waker>) {
         let wheel = self.wheel.lock().take();
-        self.next.set(Tick::NEVER);
+        self.next.store(Tick::NEVER.0, Relaxed);
         wakers.extend(wheel.into_iter().flat_map(Wheel::into_values));
     }
 }

@@ -35,7 +35,7 @@ struct Entry<T> {
 }
 
 /// Meaningful only while its bit in `occupied` is set.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Slot {
     first: Link,
     last: Link,
@@ -76,15 +76,7 @@ impl<T> Wheel<T> {
     #[inline]
     pub(super) fn insert(&mut self, deadline: Tick, value: T) -> Key {
         if self.slots.is_empty() {
-            let (first, last, earliest) = (0, 0, deadline);
-            self.slots = vec![
-                Slot {
-                    first,
-                    last,
-                    earliest
-                };
-                SLOTS
-            ];
+            self.slots = vec![Slot::default(); SLOTS];
         }
         let key = self.entries.insert(Entry {
             deadline,

@@ -28,25 +28,20 @@ pub(super) fn lower(index: usize) -> usize {
     index / 2
 }
 
-/// Counts a wait from shard `here` on a descriptor in shard `home`. Returns the new streak, and
-/// the shard that the descriptor should move to.
-pub(super) fn after_wait(
-    streak: Streak,
-    home: usize,
-    here: usize,
-    lower_is_asleep: bool,
-) -> (Streak, Option<usize>) {
-    let count = |holds, waits: u8| if holds { waits + 1 } else { 0 };
-    let streak = Streak {
-        away: count(here != home, streak.away),
-        lower_asleep: count(home > 0 && lower_is_asleep, streak.lower_asleep),
-    };
-    if streak.away == WAITS_TO_FOLLOW {
-        (Streak::default(), Some(here))
-    } else if streak.lower_asleep == WAITS_TO_CONSOLIDATE {
-        (Streak::default(), Some(lower(home)))
-    } else {
-        (streak, None)
+impl Streak {
+    /// Counts a wait from shard `here` on a descriptor in shard `home`, whose lower seat may be
+    /// `asleep`. Returns the shard that the descriptor should move to.
+    pub(super) fn count_wait(&mut self, home: usize, here: usize, asleep: bool) -> Option<usize> {
+        let count = |holds, waits: u8| if holds { waits + 1 } else { 0 };
+        self.away = count(here != home, self.away);
+        self.lower_asleep = count(home > 0 && asleep, self.lower_asleep);
+        let target = match (self.away, self.lower_asleep) {
+            (WAITS_TO_FOLLOW, _) => here,
+            (_, WAITS_TO_CONSOLIDATE) => lower(home),
+            _ => return None,
+        };
+        *self = Streak::default();
+        Some(target)
     }
 }
 
@@ -59,8 +54,7 @@ mod tests {
     fn moves(pattern: &[(bool, bool)]) -> Vec<usize> {
         let (mut streak, mut home, mut moves) = (Streak::default(), 5, Vec::new());
         for &(away, asleep) in pattern.iter().cycle().take(200) {
-            let target;
-            (streak, target) = after_wait(streak, home, home + usize::from(away), asleep);
+            let target = streak.count_wait(home, home + usize::from(away), asleep);
             home = target.unwrap_or(home);
             moves.extend(target);
         }

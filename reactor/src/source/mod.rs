@@ -15,9 +15,8 @@ use tendu_executor::sync::Mutex;
 use tendu_executor::wake_all;
 
 use self::registration::{Registration, Wait};
-use crate::current::Fallback;
 use crate::interest::{Direction, Interest};
-use crate::location::Location;
+use crate::location::{Fallback, Location};
 use crate::ready::Ready;
 use crate::shard::Shard;
 use crate::shard::readiness::{Readiness, Snapshot, WakerSlot};
@@ -46,8 +45,7 @@ pub struct Source<T: AsFd> {
     /// `None` only once `into_inner` has taken it.
     value: Option<T>,
     readiness: Arc<Readiness>,
-    /// `None` until the first wait.
-    registration: Mutex<Option<Registration>>,
+    registration: Mutex<Registration>,
     fallback: Fallback,
     /// A shard of the runtime that it was made in, if the drop-in crate built that runtime.
     origin: Option<Arc<Shard>>,
@@ -59,11 +57,10 @@ impl<T: AsFd> Source<T> {
         Source {
             value: Some(value),
             readiness: Arc::new(Readiness::new()),
-            registration: Mutex::new(None),
+            registration: Mutex::default(),
             fallback,
             origin: Location::with(|here| {
-                let here = here.filter(|here| here.reactor.is_drop_in())?;
-                Some(Arc::clone(&here.reactor.shards()[here.io_index()]))
+                Some(here.filter(|it| it.reactor.is_drop_in)?.io_shard().clone())
             }),
         }
     }
@@ -71,15 +68,6 @@ impl<T: AsFd> Source<T> {
     /// Makes a wait for `ready` end at once, until a call has failed with `WouldBlock`.
     pub fn assume_ready(&mut self, ready: Ready) {
         self.readiness.assume_ready(ready);
-    }
-
-    /// Shows the descriptor to a poller now, and not at its first wait.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the OS cannot poll it, or if the current runtime has shut down.
-    pub fn register(&self, interest: Interest) -> io::Result<()> {
-        self.arm(interest)
     }
 
     /// Makes operations wait until the OS has reported readiness. Otherwise the first is just tried.
@@ -104,19 +92,13 @@ impl<T: AsFd> Source<T> {
     ///
     /// Fails if the OS cannot take it out of the poller.
     pub fn into_inner(mut self) -> io::Result<T> {
-        self.deregister()?;
+        self.registration.lock().remove(self.get_ref().as_fd())?;
         Ok(self.value.take().expect("it is there until the end"))
     }
 
     /// Waits until the OS has reported some of `interest`, and returns that.
-    pub async fn ready(&self, interest: Interest) -> io::Result<ReadyEvent> {
-        let mut waiter = Waiter::new(&self.readiness);
-        poll_fn(|cx| {
-            self.poll_until(cx, waiter.slot(), interest, |now| {
-                self.reported(now, interest)
-            })
-        })
-        .await
+    pub fn ready(&self, interest: Interest) -> impl Future<Output = io::Result<ReadyEvent>> {
+        self.until(interest, move |now| self.reported(now, interest))
     }
 
     /// [`ready`](Self::ready) for a caller that polls.
@@ -125,10 +107,8 @@ impl<T: AsFd> Source<T> {
         cx: &mut Context<'_>,
         direction: Direction,
     ) -> Poll<io::Result<ReadyEvent>> {
-        let interest = direction.into();
-        self.poll_until(cx, WakerSlot::Latest(direction), interest, |now| {
-            self.reported(now, interest)
-        })
+        let step = |now| self.reported(now, direction.into());
+        self.poll_until(cx, WakerSlot::Latest(direction), direction.into(), step)
     }
 
     /// Forgets the part `ready` of what `event` reported, unless the OS has reported more since.
@@ -137,18 +117,12 @@ impl<T: AsFd> Source<T> {
     }
 
     /// Calls `op` whenever the descriptor may be ready, until it returns anything but `WouldBlock`.
-    pub async fn io<R>(
+    pub fn io<R>(
         &self,
         interest: Interest,
         mut op: impl FnMut(&T) -> io::Result<R>,
-    ) -> io::Result<R> {
-        let mut waiter = Waiter::new(&self.readiness);
-        poll_fn(|cx| {
-            self.poll_until(cx, waiter.slot(), interest, |now| {
-                self.attempt(now, interest, &mut op)
-            })
-        })
-        .await
+    ) -> impl Future<Output = io::Result<R>> {
+        self.until(interest, move |now| self.attempt(now, interest, &mut op))
     }
 
     /// [`io`](Self::io) for a caller that polls.
@@ -157,12 +131,10 @@ impl<T: AsFd> Source<T> {
         &self,
         cx: &mut Context<'_>,
         direction: Direction,
-        mut op: impl FnMut(&T) -> io::Result<R>,
+        op: impl FnOnce(&T) -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
-        let interest = direction.into();
-        self.poll_until(cx, WakerSlot::Latest(direction), interest, |now| {
-            self.attempt(now, interest, &mut op)
-        })
+        let step = |now| self.attempt(now, direction.into(), op);
+        self.poll_until(cx, WakerSlot::Latest(direction), direction.into(), step)
     }
 
     /// [`poll_io`](Self::poll_io) for a TCP transfer that offers the kernel `len` bytes. A smaller
@@ -173,11 +145,11 @@ impl<T: AsFd> Source<T> {
         cx: &mut Context<'_>,
         direction: Direction,
         len: usize,
-        mut op: impl FnMut(&T) -> io::Result<usize>,
+        op: impl FnOnce(&T) -> io::Result<usize>,
     ) -> Poll<io::Result<usize>> {
         let interest = direction.into();
         self.poll_until(cx, WakerSlot::Latest(direction), interest, |now| {
-            let outcome = self.attempt(now, interest, &mut op);
+            let outcome = self.attempt(now, interest, op);
             if matches!(outcome, Some(Ok(count)) if 0 < count && count < len)
                 && now.trusts_short_count(direction)
             {
@@ -242,9 +214,20 @@ impl<T: AsFd> Source<T> {
         // to be armed all the same, or that caller would be told nothing more.
         let armed = match state.is_armed_for(interest) {
             true => Ok(()),
-            false => self.arm(interest),
+            false => self.register(interest),
         };
         Some(armed.map(|()| ReadyEvent { state, interest }))
+    }
+
+    /// Runs `step` on the present state, and again after each event, until it has a result.
+    #[inline]
+    fn until<R>(
+        &self,
+        interest: Interest,
+        mut step: impl FnMut(Snapshot) -> Option<io::Result<R>>,
+    ) -> impl Future<Output = io::Result<R>> {
+        let mut waiter = Waiter(&self.readiness, None);
+        poll_fn(move |cx| self.poll_until(cx, waiter.slot(), interest, &mut step))
     }
 
     /// Runs `step` on the present state, and if it has no result, waits for an event.
@@ -256,12 +239,12 @@ impl<T: AsFd> Source<T> {
         interest: Interest,
         step: impl FnOnce(Snapshot) -> Option<io::Result<R>>,
     ) -> Poll<io::Result<R>> {
-        poll_budgeted(cx, |cx| match step(self.readiness.snapshot()) {
-            Some(result) => Poll::Ready(result),
-            None => match self.wait(slot, interest, cx.waker()) {
-                Ok(()) => Poll::Pending,
-                Err(error) => Poll::Ready(Err(error)),
-            },
+        poll_budgeted(cx, |cx| {
+            if let Some(result) = step(self.readiness.snapshot()) {
+                return Poll::Ready(result);
+            }
+            self.wait(slot, interest, cx.waker())?;
+            Poll::Pending
         })
     }
 
@@ -269,7 +252,7 @@ impl<T: AsFd> Source<T> {
     fn wait(&self, slot: WakerSlot<'_>, interest: Interest, waker: &Waker) -> io::Result<()> {
         self.readiness.add_waiter(slot, interest, waker);
         if self.readiness.snapshot().ready(interest).is_empty() {
-            return self.arm(interest);
+            return self.register(interest);
         }
         // An event came during the step. Going round by the scheduler, and not by a loop, lets
         // other tasks run however often that happens.
@@ -277,43 +260,36 @@ impl<T: AsFd> Source<T> {
         Ok(())
     }
 
-    /// Sees to it that an open shard's poller is armed for `interest`.
-    fn arm(&self, interest: Interest) -> io::Result<()> {
+    /// Sees to it that an open shard's poller is armed for `interest`. Every wait does this.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the OS cannot poll the descriptor, or if the current runtime has shut down.
+    pub fn register(&self, interest: Interest) -> io::Result<()> {
         // Other waiters may have relied on an arming that failed. Each has to find out for itself.
-        self.try_arm(self.wait_for(interest)).inspect_err(|_| {
+        self.try_register(self.wait_for(interest)).inspect_err(|_| {
             let mut wakers = Vec::new();
             self.readiness.report(Ready::EMPTY, true, &mut wakers);
             wake_all(wakers);
         })
     }
 
-    fn try_arm(&self, wait: Wait<'_>) -> io::Result<()> {
+    fn try_register(&self, wait: Wait<'_>) -> io::Result<()> {
         if self.origin.as_ref().is_some_and(|shard| shard.is_closed()) {
             return Err(shut_down::error("use a socket or pipe that was made", true));
         }
         let mut registration = self.registration.lock();
-        // Outside any runtime its origin serves it, so that the origin's end wakes the waiter.
-        if let Some(origin) = &self.origin
-            && Location::with(|here| here.is_none())
-        {
-            if (registration.as_ref()).map_or(Ok(false), |it| it.arm(wait))? {
-                return Ok(());
+        let is_served = Location::with(|here| match (here, &self.origin) {
+            // Outside any runtime its origin serves it, so that the origin's end wakes the waiter.
+            (None, Some(origin)) => {
+                Ok(registration.arm(wait)? || registration.move_to(origin, wait).is_ok())
             }
-            if origin.open_poller().is_ok() {
-                let new = Registration::on(wait, std::slice::from_ref(origin), 0)?;
-                let _ = registration.replace(new).map(|old| old.remove(wait.fd));
-                return Ok(());
-            }
+            _ => registration.renew(here, wait),
+        })?;
+        match is_served {
+            true => Ok(()),
+            false => Location::with_or(self.fallback, |here| registration.join(here, wait)),
         }
-        if let Some(registration) = &mut *registration
-            && Location::with(|here| registration.renew(wait, here))?
-        {
-            return Ok(());
-        }
-        let new = Location::with_or(self.fallback, |here| Registration::new(wait, here))?;
-        // Even if the old poller keeps the descriptor, its events no longer match an entry.
-        let _ = registration.replace(new).map(|old| old.remove(wait.fd));
-        Ok(())
     }
 
     fn wait_for(&self, interest: Interest) -> Wait<'_> {
@@ -323,17 +299,14 @@ impl<T: AsFd> Source<T> {
             interest,
         }
     }
-
-    fn deregister(&self) -> io::Result<()> {
-        let registration = self.registration.lock().take();
-        registration.map_or(Ok(()), |it| it.remove(self.get_ref().as_fd()))
-    }
 }
 
 impl<T: AsFd> Drop for Source<T> {
     fn drop(&mut self) {
         // Nothing can be done about a failure, and the descriptor's events are dropped by now.
-        let _ = self.deregister();
+        if let Some(value) = &self.value {
+            let _ = self.registration.lock().remove(value.as_fd());
+        }
     }
 }
 
@@ -348,33 +321,20 @@ fn would_block<R>(result: &io::Result<R>) -> bool {
     matches!(result, Err(error) if error.kind() == io::ErrorKind::WouldBlock)
 }
 
-/// A future's place among the waiters, taken at its first wait and given up when it is dropped.
-struct Waiter<'a> {
-    readiness: &'a Readiness,
-    number: Option<u64>,
-}
+/// A future's number among the waiters, taken at its first wait and given up when it is dropped.
+struct Waiter<'a>(&'a Readiness, Option<u64>);
 
-impl<'a> Waiter<'a> {
-    #[inline]
-    fn new(readiness: &'a Readiness) -> Waiter<'a> {
-        Waiter {
-            readiness,
-            number: None,
-        }
-    }
-
+impl Waiter<'_> {
     #[inline]
     fn slot(&mut self) -> WakerSlot<'_> {
-        WakerSlot::Own(&mut self.number)
+        WakerSlot::Own(&mut self.1)
     }
 }
 
 impl Drop for Waiter<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(number) = self.number {
-            self.readiness.remove_waiter(number);
-        }
+        self.1.inspect(|&number| self.0.remove_waiter(number));
     }
 }
 
@@ -383,8 +343,6 @@ impl<T: AsFd> Source<T> {
     /// A model has no scheduler to say where a thread is, so it names the shard.
     pub(crate) fn move_to(&self, shard: &Arc<Shard>) {
         let wait = self.wait_for(Interest::READABLE);
-        let mut registration = self.registration.lock();
-        let new = Registration::on(wait, std::slice::from_ref(shard), 0).unwrap();
-        registration.replace(new).map(|old| old.remove(wait.fd));
+        self.registration.lock().move_to(shard, wait).unwrap();
     }
 }

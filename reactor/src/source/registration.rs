@@ -18,9 +18,9 @@ use std::sync::Arc;
 use super::migration::{self, Streak};
 use crate::interest::Interest;
 use crate::location::Location;
+use crate::shard::Shard;
 use crate::shard::readiness::Readiness;
-use crate::shard::{Shard, shut_down};
-use crate::sys;
+use crate::{shut_down, sys};
 
 /// A descriptor, and what a task is about to wait for.
 #[derive(Clone, Copy)]
@@ -39,92 +39,87 @@ impl Wait<'_> {
 }
 
 /// A descriptor's entry in a shard. It must be [removed](Self::remove) before the descriptor closes.
+#[derive(Default)]
 pub(super) struct Registration {
-    shard: Arc<Shard>,
-    /// The shard's number in its reactor.
-    index: usize,
-    token: usize,
+    /// The shard and the token there, from the first wait on.
+    home: Option<(Arc<Shard>, usize)>,
     streak: Streak,
 }
 
 impl Registration {
-    /// Has the shard of `here` report the interest and all that was asked before. If that shard
-    /// can get no poller, the first does it, whose poller is open from the start.
-    pub(super) fn new(wait: Wait<'_>, here: Location<'_>) -> io::Result<Registration> {
-        let (shards, index) = (here.reactor.shards(), here.io_index());
-        let has_poller = shards[index].open_poller().is_ok();
-        Registration::on(wait, shards, if has_poller { index } else { 0 })
-    }
-
-    pub(super) fn on(wait: Wait<'_>, shards: &[Arc<Shard>], index: usize) -> io::Result<Self> {
-        let shard = shards[index].clone();
+    /// Has `shard` report the interest and all that was asked before, and then leaves the old shard.
+    pub(super) fn move_to(&mut self, shard: &Arc<Shard>, wait: Wait<'_>) -> io::Result<()> {
         let poller = shard.open_poller()?;
-        let token = shard.sources.insert(wait.fd.as_raw_fd(), wait.readiness);
-        let token = token.ok_or_else(shut_down)?;
+        let token = (shard.sources).insert(wait.fd.as_raw_fd(), wait.readiness.clone());
+        let token = token.ok_or_else(|| shut_down::error("do I/O", false))?;
         (poller.add(wait.fd, token, wait.arm())).inspect_err(|_| shard.sources.remove(token))?;
-        Ok(Registration {
-            shard,
-            index,
-            token,
-            streak: Streak::default(),
-        })
+        // Even if the old poller keeps the descriptor, its events no longer match an entry.
+        let _ = self.remove(wait.fd);
+        self.home = Some((shard.clone(), token));
+        Ok(())
     }
 
-    /// Prepares another wait, from `here`. Returns false if this shard will not serve it, and a new
-    /// registration must replace this one.
-    pub(super) fn renew(&mut self, wait: Wait<'_>, here: Option<Location<'_>>) -> io::Result<bool> {
+    /// Moves to the shard of `here`. If that can get no poller, it moves to the first, whose poller
+    /// is open from the start.
+    pub(super) fn join(&mut self, here: Location<'_>, wait: Wait<'_>) -> io::Result<()> {
+        match here.io_shard().open_poller() {
+            Ok(_) => self.move_to(here.io_shard(), wait),
+            Err(_) => self.move_to(&here.reactor.shards[0], wait),
+        }
+    }
+
+    /// Prepares another wait, from `here`. Returns false if no shard serves it yet, or if the present
+    /// one will not.
+    pub(super) fn renew(&mut self, here: Option<Location<'_>>, wait: Wait<'_>) -> io::Result<bool> {
         // Outside any runtime the new shard would be the fallback's, which is always driven.
-        let can_leave =
-            |here: Location<'_>| !here.reactor.clock().is_pausable() && here.is_driven();
-        if !self.shard.is_always_driven() && here.is_none_or(can_leave) || !self.arm(wait)? {
+        let can_leave = |here: Location<'_>| !here.reactor.clock.is_pausable() && here.is_driven();
+        let may_be_idle = (self.home.as_ref()).is_some_and(|(home, _)| !home.is_always_driven());
+        if may_be_idle && here.is_none_or(can_leave) || !self.arm(wait)? {
             return Ok(false);
         }
         // The other waiters are counted under the registration's lock. So one that comes later
         // finds the descriptor on its new shard, and can take it back.
-        if let Some(here) = here
-            && let Some(index) = self.better_shard(here)
+        if let Some(shard) = here.and_then(|here| self.better_shard(here))
             && wait.readiness.is_sole_waiter(wait.interest)
-            && let Ok(new) = Registration::on(wait, here.reactor.shards(), index)
         {
-            // Even if the old poller keeps the descriptor, its events no longer match an entry.
-            let _ = std::mem::replace(self, new).remove(wait.fd);
+            let _ = self.move_to(shard, wait);
         }
         Ok(true)
     }
 
-    /// Counts a wait from `here`, and names the shard there that the descriptor should move to.
-    fn better_shard(&mut self, here: Location<'_>) -> Option<usize> {
-        if !here.owns(&self.shard) {
+    /// Counts a wait from `here`, and gives the shard there that the descriptor should move to.
+    fn better_shard<'a>(&mut self, here: Location<'a>) -> Option<&'a Arc<Shard>> {
+        let ((home, _), shards) = (self.home.as_ref()?, &here.reactor.shards);
+        if !here.owns(home) {
             // Nobody may be running the runtime that the task has left.
-            return here.is_driven().then(|| here.io_index());
+            return here.is_driven().then(|| here.io_shard());
         }
         here.seat?;
-        let asleep = here.reactor.shards()[migration::lower(self.index)].is_parked();
-        let target;
-        (self.streak, target) =
-            migration::after_wait(self.streak, self.index, here.io_index(), asleep);
-        target
+        let lower_is_asleep = shards[migration::lower(home.index)].parker.is_parked();
+        let target = (self.streak).count_wait(home.index, here.io_shard().index, lower_is_asleep);
+        target.map(|index| &shards[index])
     }
 
-    /// Has the shard report the interest too. Returns false if it has closed.
+    /// Has the present shard report the interest too. Returns false if there is no open one.
     pub(super) fn arm(&self, wait: Wait<'_>) -> io::Result<bool> {
         // Read first: a shard is marked closed before it disarms its descriptors.
         let armed = wait.readiness.snapshot().is_armed_for(wait.interest);
-        if self.shard.is_closed() {
+        let Some((shard, token)) = self.home.as_ref().filter(|(it, _)| !it.is_closed()) else {
             return Ok(false);
+        };
+        if !armed && let Some(poller) = shard.poller() {
+            poller.modify(wait.fd, *token, wait.arm())?;
+            return Ok(true);
         }
-        if !armed {
-            let Some(poller) = self.shard.poller() else {
-                return Ok(false);
-            };
-            poller.modify(wait.fd, self.token, wait.arm())?;
-        }
-        Ok(true)
+        Ok(armed)
     }
 
-    pub(super) fn remove(self, fd: BorrowedFd<'_>) -> io::Result<()> {
-        self.shard.sources.remove(self.token);
-        match self.shard.poller().map(|poller| poller.delete(fd)) {
+    pub(super) fn remove(&mut self, fd: BorrowedFd<'_>) -> io::Result<()> {
+        let Some((shard, token)) = self.home.take() else {
+            return Ok(());
+        };
+        shard.sources.remove(token);
+        match shard.poller().map(|poller| poller.delete(fd)) {
             Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => Err(error),
             _ => Ok(()),
         }

@@ -4,14 +4,12 @@
 //! sending, without which a short read proves nothing. Here a wait is one call:
 //!
 //! - Descriptors are edge-triggered, so they are added once and never armed again.
-//! - To wake a poller, its registration of an eventfd that is always readable is modified. That
-//!   makes this one epoll instance report it again, so all pollers of a runtime share the eventfd.
+//! - A wake is a write to an eventfd. Each write is an edge, so it is never read.
 //! - Deadlines use a timerfd, which has none of the slack that the kernel adds to a timeout. Each
 //!   expiry is an edge, so it is never read. Where the OS refuses it, the wait has a timeout.
 
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -37,18 +35,18 @@ const BATCH: usize = 1024;
 const OWN_TOKEN: EventData = EventData::new_u64(u64::MAX);
 const OWN_FLAGS: EventFlags = EventFlags::IN.union(EventFlags::ET);
 
-/// Holds the eventfd.
-#[derive(Clone)]
-pub(crate) struct PollerFactory(Arc<OwnedFd>);
+pub(crate) struct Poller {
+    epoll: polling::Poller,
+    eventfd: OwnedFd,
+    timerfd: Option<OwnedFd>,
+    /// The tick that `timerfd` was last set for. The timers' lock orders its uses.
+    expires: AtomicU64,
+}
 
-impl PollerFactory {
-    pub(crate) fn new() -> io::Result<PollerFactory> {
-        Ok(PollerFactory(Arc::new(eventfd(1, EventfdFlags::CLOEXEC)?)))
-    }
-
-    pub(crate) fn open(&self) -> io::Result<Poller> {
-        let epoll = polling::Poller::new()?;
-        epoll::add(&epoll, &self.0, OWN_TOKEN, EventFlags::ET)?;
+impl Poller {
+    pub(crate) fn new() -> io::Result<Poller> {
+        let (epoll, eventfd) = (polling::Poller::new()?, eventfd(0, EventfdFlags::CLOEXEC)?);
+        epoll::add(&epoll, &eventfd, OWN_TOKEN, OWN_FLAGS)?;
         let timerfd = match timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC) {
             // A shortage may pass, and the poller would be left with coarse deadlines for good.
             Err(error @ (Errno::MFILE | Errno::NFILE)) => return Err(error.into()),
@@ -57,21 +55,11 @@ impl PollerFactory {
         Ok(Poller {
             timerfd: timerfd.filter(|fd| epoll::add(&epoll, fd, OWN_TOKEN, OWN_FLAGS).is_ok()),
             epoll,
-            eventfd: self.0.clone(),
+            eventfd,
             expires: AtomicU64::new(Tick::MIN.0),
         })
     }
-}
 
-pub(crate) struct Poller {
-    epoll: polling::Poller,
-    eventfd: Arc<OwnedFd>,
-    timerfd: Option<OwnedFd>,
-    /// The tick that `timerfd` was last set for. The timers' lock orders its uses.
-    expires: AtomicU64,
-}
-
-impl Poller {
     pub(crate) fn add(&self, fd: BorrowedFd<'_>, token: usize, interest: Interest) -> io::Result<()> {
         let token = EventData::new_u64(token as u64);
         epoll::add(&self.epoll, fd, token, flags(interest)).map_err(|error| match error {
@@ -111,7 +99,7 @@ impl Poller {
     }
 
     pub(crate) fn wake(&self) {
-        if let Err(error) = epoll::modify(&self.epoll, &self.eventfd, OWN_TOKEN, OWN_FLAGS) {
+        if let Err(error) = rustix::io::write(&self.eventfd, &1u64.to_ne_bytes()) {
             super::broken(error.into());
         }
     }

@@ -1,4 +1,4 @@
-//! The system calls. Each back end offers the same `Poller`, which a `PollerFactory` opens:
+//! The system calls. Each back end offers the same `Poller`:
 //!
 //! - `add`, `modify` and `delete` say what to report of a descriptor. After `add` or `modify` the
 //!   poller reports whatever holds already, so nothing that happened before them is lost.
@@ -31,7 +31,7 @@ cfg_select! {
 }
 
 /// The most descriptors that a poller takes on any back end.
-pub(crate) const DESCRIPTORS_PER_POLLER: u64 = 4;
+pub(crate) const DESCRIPTORS_PER_POLLER: u64 = 5;
 
 /// The longest single wait. The systems' interfaces count milliseconds in an `i32`.
 const LONGEST_WAIT: Duration = Duration::from_millis(i32::MAX as u64);

@@ -45,27 +45,21 @@ pub(crate) fn receive() -> io::Result<()> {
     }
 }
 
-#[derive(Clone)]
-pub(crate) struct PollerFactory;
-
-impl PollerFactory {
-    pub(crate) fn new() -> io::Result<PollerFactory> {
-        // The statics must exist before a model starts its threads.
-        CHANGED.notify_all();
-        drop(KERNEL.lock());
-        Ok(PollerFactory)
-    }
-
-    pub(crate) fn open(&self) -> io::Result<Poller> {
-        let pollers = &mut KERNEL.lock().pollers;
-        pollers.push(State::default());
-        Ok(Poller(pollers.len() - 1))
-    }
+/// Makes the statics, which must exist before a model starts its threads.
+pub(crate) fn boot() {
+    CHANGED.notify_all();
+    drop(KERNEL.lock());
 }
 
 pub(crate) struct Poller(usize);
 
 impl Poller {
+    pub(crate) fn new() -> io::Result<Poller> {
+        let pollers = &mut KERNEL.lock().pollers;
+        pollers.push(State::default());
+        Ok(Poller(pollers.len() - 1))
+    }
+
     fn change(&self, change: impl FnOnce(&mut State, bool)) {
         let kernel = &mut *KERNEL.lock();
         change(&mut kernel.pollers[self.0], kernel.has_input);

@@ -12,22 +12,13 @@ use crate::tick::Tick;
 
 pub(crate) const ONE_SHOT: bool = true;
 
-#[derive(Clone)]
-pub(crate) struct PollerFactory;
-
-impl PollerFactory {
-    pub(crate) fn new() -> io::Result<PollerFactory> {
-        Ok(PollerFactory)
-    }
-
-    pub(crate) fn open(&self) -> io::Result<Poller> {
-        polling::Poller::new().map(Poller)
-    }
-}
-
 pub(crate) struct Poller(polling::Poller);
 
 impl Poller {
+    pub(crate) fn new() -> io::Result<Poller> {
+        polling::Poller::new().map(Poller)
+    }
+
     pub(crate) fn add(&self, fd: BorrowedFd<'_>, token: usize, interest: Interest) -> io::Result<()> {
         // Some back ends accept a file and call it ready, and reading it then blocks the worker.
         let kind = FileType::from_raw_mode(fstat(fd)?.st_mode);
@@ -113,7 +104,7 @@ pub(crate) fn widen(interest: Interest) -> Interest {
 
 fn request(token: usize, interest: Interest) -> polling::Event {
     let mut request = polling::Event::new(token, interest.is_readable(), interest.is_writable());
-    request.set_priority(interest.intersects(Interest::URGENT));
+    request.set_priority(interest.0.intersects(Ready::URGENT));
     request
 }
 

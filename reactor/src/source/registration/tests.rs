@@ -10,7 +10,7 @@ use crate::{Direction, Reactor};
 
 /// The reading end of a pipe, which is first waited for on seat 0.
 struct Pipe {
-    registration: Option<Registration>,
+    registration: Registration,
     readiness: Arc<Readiness>,
     reader: PipeReader,
 }
@@ -19,7 +19,7 @@ impl Pipe {
     fn new(reactor: &Reactor) -> (Pipe, PipeWriter) {
         let (reader, writer) = io::pipe().unwrap();
         let mut pipe = Pipe {
-            registration: None,
+            registration: Registration::default(),
             readiness: Arc::new(Readiness::new()),
             reader,
         };
@@ -39,10 +39,10 @@ impl Pipe {
             },
             Location { reactor, seat },
         );
-        if !(self.registration.as_mut()).is_some_and(|it| it.renew(wait, Some(here)).unwrap()) {
-            self.registration = Some(Registration::new(wait, here).unwrap());
+        if !self.registration.renew(Some(here), wait).unwrap() {
+            self.registration.join(here, wait).unwrap();
         }
-        let mut shards = reactor.shards().iter();
+        let mut shards = reactor.shards.iter();
         let home = shards.position(|shard| !shard.sources.is_empty());
         assert!(shards.all(|shard| shard.sources.is_empty()));
         home
@@ -55,8 +55,7 @@ impl Pipe {
 
 impl Drop for Pipe {
     fn drop(&mut self) {
-        let registration = self.registration.take().unwrap();
-        registration.remove(self.reader.as_fd()).unwrap();
+        self.registration.remove(self.reader.as_fd()).unwrap();
     }
 }
 
@@ -66,7 +65,7 @@ fn follows_its_task_and_brings_its_event_along() {
     let (mut pipe, mut writer) = Pipe::new(reactor);
     writer.write_all(b"x").unwrap();
     assert!((0..100).any(|_| pipe.wait_on(reactor, Some(2)) == Some(2)));
-    assert_eq!(wait(&reactor.shards()[2]), 1);
+    assert_eq!(wait(&reactor.shards[2]), 1);
 }
 
 #[test]
@@ -91,16 +90,16 @@ fn stays_when_threads_without_a_seat_wait() {
 fn leaves_a_shard_that_has_closed() {
     let reactor = &reactor(2);
     let (mut pipe, mut writer) = Pipe::new(reactor);
-    reactor.shards()[0].close(&mut Vec::new());
+    reactor.shards[0].close(&mut Vec::new());
     assert_eq!(pipe.wait_on(reactor, Some(1)), Some(1));
     writer.write_all(b"x").unwrap();
-    assert_eq!(wait(&reactor.shards()[1]), 1);
+    assert_eq!(wait(&reactor.shards[1]), 1);
 }
 
 #[test]
 fn a_hang_up_that_nobody_reads_does_not_keep_its_seat_awake() {
     let reactor = &reactor(1);
-    let (shard, (_pipe, writer)) = (&reactor.shards()[0], Pipe::new(reactor));
+    let (shard, (_pipe, writer)) = (&reactor.shards[0], Pipe::new(reactor));
     drop(writer);
     assert_eq!(wait(shard), 1);
     arm(shard, Duration::from_millis(5));
