@@ -3,8 +3,12 @@
 
 use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::time::Duration;
 
 use futures_util::task::AtomicWaker;
+use tendu_executor::sync::Mutex;
+
+use super::body_timer::Framing;
 
 #[derive(Default)]
 pub(super) struct Activity {
@@ -12,16 +16,21 @@ pub(super) struct Activity {
     pub(super) task: AtomicWaker,
     /// The TCP socket under the connection, if it has one.
     pub(super) socket: Option<RawFd>,
+    /// How long a wait for the next piece of a request's body may last.
+    pub(super) body_timeout: Duration,
     /// Counts reads that have returned.
     pub(super) reads: AtomicU64,
     /// Counts steps in sending responses. Answers to pings are not among them.
     pub(super) sends: AtomicU64,
     /// Whether the last write, flush or close had to wait.
     pub(super) write_blocked: AtomicBool,
-    /// The pieces of responses that hyper has taken and not yet written.
+    /// The pieces of HTTP/2 responses that hyper has taken and not yet written. Over HTTP/1 there
+    /// are such pieces only while a write is blocked.
     pub(super) unsent_chunks: AtomicUsize,
     /// Whether an HTTP/2 stream has been upgraded. hyper does not say when such a stream ends.
     pub(super) has_tunnel: AtomicBool,
+    /// Present if the transport times bodies. It takes the framing of each HTTP/1 request from here.
+    pub(super) new_body: Option<Mutex<Option<Framing>>>,
 }
 
 impl Activity {

@@ -4,11 +4,13 @@
 //! samples the connection's activity, and the wait is over when the samples have stopped changing.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use super::registry::{Connection, Phase};
+use super::registry::{Connection, InFlight, Phase};
+use crate::task::AbortHandle;
 use crate::time::{Sleep, sleep};
 
 /// Samples in one timeout. A client is given at most one sample's time too long.
@@ -39,23 +41,43 @@ impl Wait {
 
     /// Something that changes whenever the client makes progress, or `None` while the connection
     /// must be kept anyway.
-    fn sample(self, connection: &Connection) -> Option<(u64, usize)> {
+    fn sample(self, connection: &Connection) -> Option<Sample> {
         let activity = &connection.activity;
         let (sends, unacknowledged) = (activity.sends.load(Relaxed), activity.unacknowledged());
         match self {
-            // One HTTP/2 stream cannot be closed from here, so the others must be stuck too.
+            Self::Send if activity.write_blocked.load(Relaxed) => Some((sends, 0, unacknowledged)),
+            // A stream may wait because another is using the connection's window, so one of them
+            // that moves counts for all.
             Self::Send => {
-                let is_stuck = activity.write_blocked.load(Relaxed)
-                    || !activity.has_tunnel.load(Relaxed)
-                        && (connection.requests().iter())
-                            .all(|request| request.unsent_chunks.load(Relaxed) > 0);
-                is_stuck.then_some((sends, unacknowledged))
+                let waiting = Vec::from_iter(connection.requests().into_iter().filter(is_waiting));
+                let sent = waiting.iter().map(|it| it.stream.sent_bytes.load(Relaxed));
+                Some((sent.sum(), waiting.len(), unacknowledged))
             }
-            Self::Close => {
-                (unacknowledged <= CLOSING_BYTES).then(|| (sends + activity.reads.load(Relaxed), 0))
-            }
+            Self::Close => (unacknowledged <= CLOSING_BYTES)
+                .then(|| (sends + activity.reads.load(Relaxed), 0, 0)),
         }
     }
+}
+
+type Sample = (u64, usize, usize);
+
+fn is_waiting(request: &Arc<InFlight>) -> bool {
+    request.stream.unsent_chunks.load(Relaxed) > 0
+}
+
+/// Resets the HTTP/2 streams that wait for their client, unless the connection has no other use and
+/// has sent nothing since it had made `sends`. Returns whether the connection is to be kept.
+fn reset_waiting_streams(connection: &Connection, sends: u64) -> bool {
+    let (activity, requests) = (&connection.activity, connection.requests());
+    let has_other_use = activity.has_tunnel.load(Relaxed)
+        || activity.sends.load(Relaxed) != sends
+        || !requests.iter().all(is_waiting);
+    if activity.write_blocked.load(Relaxed) || !has_other_use {
+        return false;
+    }
+    let waiting = requests.iter().filter(|it| is_waiting(it));
+    (waiting.filter_map(|it| it.stream.task.get())).for_each(AbortHandle::abort);
+    true
 }
 
 pub(super) struct ClientTimer {
@@ -65,9 +87,11 @@ pub(super) struct ClientTimer {
 
 struct Running {
     wait: Wait,
-    next_sample: Pin<Box<Sleep>>,
-    last_sample: Option<(u64, usize)>,
+    next_sample: Sleep,
+    last_sample: Option<Sample>,
     unchanged: u32,
+    /// The connection's count of sends when the sample last changed.
+    sends: u64,
 }
 
 impl ClientTimer {
@@ -90,18 +114,27 @@ impl ClientTimer {
         };
         let running = self.running.get_or_insert_with(|| Running {
             wait,
-            next_sample: Box::pin(sleep(timeout / SAMPLES)),
+            next_sample: sleep(timeout / SAMPLES),
             last_sample: None,
             unchanged: 0,
+            sends: 0,
         });
-        while running.unchanged < SAMPLES {
-            ready!(running.next_sample.as_mut().poll(cx));
-            running.next_sample.set(sleep(timeout / SAMPLES));
+        loop {
+            ready!(Pin::new(&mut running.next_sample).poll(cx));
+            running.next_sample = sleep(timeout / SAMPLES);
             let sample = wait.sample(of);
-            let is_same = sample.is_some() && sample == running.last_sample;
-            running.unchanged = if is_same { running.unchanged + 1 } else { 0 };
-            running.last_sample = sample;
+            if sample.is_some() && sample == running.last_sample {
+                running.unchanged += 1;
+            } else {
+                (running.last_sample, running.unchanged) = (sample, 0);
+                running.sends = of.activity.sends.load(Relaxed);
+            }
+            if running.unchanged == SAMPLES {
+                if wait == Wait::Close || !reset_waiting_streams(of, running.sends) {
+                    return Poll::Ready(reason);
+                }
+                running.last_sample = None;
+            }
         }
-        Poll::Ready(reason)
     }
 }

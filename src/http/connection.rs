@@ -37,8 +37,7 @@ pub(super) async fn run<Io, S>(
     let Some(service) = drive(connection, pin!(service), |_| (), |_| Poll::Pending).await else {
         return;
     };
-    let body_timeout = settings.request_body_timeout;
-    let service = service_fn(move |it| answer(service.clone(), connection, body_timeout, it));
+    let service = service_fn(move |it| answer(service.clone(), connection, it));
     let serving = pin!(settings.hyper.serve_connection_with_upgrades(io, service));
     let mut timer = ClientTimer::new(settings.send_timeout);
     let give_up = |cx: &mut Context<'_>| timer.poll(cx, connection);

@@ -18,15 +18,18 @@
 
 // `serve` accepts from a `listener`, and starts a task for each `connection`. Shutdown reaches that
 // task, and each `request` that it reads, through the `registry`. The `transport` and the requests
-// record the connection's `activity`, by which the `client_timer` gives up on a client.
+// record the connection's `activity`, by which the `client_timer` gives up on a client that does not
+// read. One that stops sending is given up in the `router`, or else by the `body_timer`.
 mod abandoned;
 mod activity;
+mod body_timer;
 mod client_timer;
 mod connection;
 mod handshake;
 mod listener;
 mod registry;
 mod request;
+mod response;
 mod router;
 mod rt;
 mod serve;

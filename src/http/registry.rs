@@ -13,12 +13,14 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock, Weak};
 
+use futures_util::task::AtomicWaker;
 use slab::Slab;
 use tendu_executor::sync::Mutex;
 use tendu_sync::Notify;
 
 use super::Abandoned;
 use super::activity::Activity;
+use crate::task::AbortHandle;
 
 /// What the server wants of a connection. It only ever rises.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +47,7 @@ impl Registry {
             id,
             phase: AtomicU8::new(Phase::Serving as u8),
             requests: Mutex::default(),
+            last_name: Mutex::default(),
             activity,
         });
         self.open.lock().insert(id, Arc::downgrade(&connection));
@@ -93,6 +96,8 @@ pub(super) struct Connection {
     id: u64,
     phase: AtomicU8,
     requests: Mutex<Slab<Weak<InFlight>>>,
+    /// A client often asks for the same route again, and its name is then not made again.
+    last_name: Mutex<Option<Arc<str>>>,
     pub(super) activity: Arc<Activity>,
 }
 
@@ -110,7 +115,7 @@ impl Connection {
             key: place.key(),
             method,
             name: OnceLock::new(),
-            unsent_chunks: AtomicUsize::new(0),
+            stream: Stream::default(),
         });
         place.insert(Arc::downgrade(&request));
         request
@@ -142,8 +147,32 @@ pub(super) struct InFlight {
     pub(super) method: &'static str,
     /// The method and the route, once a router has matched one.
     pub(super) name: OnceLock<Arc<str>>,
-    /// The pieces of its response that hyper has taken and not yet written.
+    pub(super) stream: Stream,
+}
+
+/// The progress of an HTTP/2 response. Over HTTP/1 nothing here changes.
+#[derive(Default)]
+pub(super) struct Stream {
+    /// The pieces of the response that hyper has taken and not yet written.
     pub(super) unsent_chunks: AtomicUsize,
+    pub(super) sent_bytes: AtomicU64,
+    /// Woken when the last unsent piece has been written.
+    pub(super) body: AtomicWaker,
+    /// Aborting the task resets the stream.
+    pub(super) task: OnceLock<AbortHandle>,
+}
+
+impl InFlight {
+    /// Names the request by the route that a router has matched.
+    pub(super) fn set_route(&self, route: &str) {
+        let is_same = |name: &Arc<str>| {
+            name.strip_suffix(route).and_then(|it| it.strip_suffix(' ')) == Some(self.method)
+        };
+        let mut last = self.connection.last_name.lock();
+        last.take_if(|name| !is_same(name));
+        let name = last.get_or_insert_with(|| [self.method, " ", route].concat().into());
+        self.name.get_or_init(|| name.clone());
+    }
 }
 
 impl Drop for InFlight {

@@ -4,28 +4,43 @@
 //! [`InFlight`]. So it lasts until hyper has written them all, which for a slow client is long after
 //! hyper has taken the last piece.
 
+use std::cell::Cell;
 use std::future::poll_fn;
-use std::io::IoSlice;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
-use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::task::{Context, Poll};
 
-use bytes::Buf;
-use hyper::body::{Body, Frame, Incoming, SizeHint};
+use hyper::body::{Body, Incoming};
 use hyper::{Method, Request, Response, Version};
 use tendu_executor::labelled;
 
+use super::body_timer::Framing;
 use super::registry::{Connection, InFlight};
+use super::response::ResponseBody;
 use super::{BoxError, HttpService};
 
-/// The extension by which a request reaches [`RouterLayer`](super::RouterLayer).
-#[derive(Clone)]
-pub(super) struct Served {
-    /// Weak, as a handler may keep the request's head after it has answered.
-    pub(super) request: Weak<InFlight>,
-    pub(super) body_timeout: Duration,
+thread_local! {
+    /// An HTTP/2 request, for the [`Executor`](super::Executor), which hyper calls next to spawn it.
+    pub(super) static NEW_STREAM: Cell<Option<Weak<InFlight>>> = const { Cell::new(None) };
+    /// The request whose service is being polled, until a [`RouterLayer`](super::RouterLayer) takes it.
+    /// An extension of the request would cost an allocation and two lookups.
+    pub(super) static UNROUTED: Cell<Option<Arc<InFlight>>> = const { Cell::new(None) };
+}
+
+/// Keeps a request in [`UNROUTED`] for one poll, and takes it back even after a panic.
+struct Offered<'a>(&'a mut Option<Arc<InFlight>>);
+
+impl Offered<'_> {
+    fn swap(&mut self) {
+        *self.0 = UNROUTED.replace(self.0.take());
+    }
+}
+
+impl Drop for Offered<'_> {
+    fn drop(&mut self) {
+        self.swap();
+    }
 }
 
 /// Answers `request`. The service is first called in the future, which for HTTP/2 is the stream's
@@ -33,25 +48,29 @@ pub(super) struct Served {
 pub(super) fn answer<S: HttpService>(
     service: S,
     connection: &Arc<Connection>,
-    body_timeout: Duration,
-    mut request: Request<Incoming>,
+    request: Request<Incoming>,
 ) -> impl Future<Output = Result<Response<ResponseBody<S::Body>>, BoxError>> + Send + use<S> {
     let in_flight = connection.begin_request(method_name(request.method()));
-    request.extensions_mut().insert(Served {
-        request: Arc::downgrade(&in_flight),
-        body_timeout,
-    });
     let is_http2 = request.version() == Version::HTTP_2;
+    if is_http2 {
+        NEW_STREAM.set(Some(Arc::downgrade(&in_flight)));
+    } else if let Some(new_body) = &connection.activity.new_body {
+        let length = request.body().size_hint().exact();
+        *new_body.lock() = Some(length.map_or(Framing::Chunked, Framing::Length));
+    }
     async move {
-        let response = service.respond(request).await?;
+        let (mut response, mut unrouted) =
+            (pin!(service.respond(request)), Some(in_flight.clone()));
+        let response = poll_fn(|cx| {
+            let mut offered = Offered(&mut unrouted);
+            offered.swap();
+            response.as_mut().poll(cx)
+        })
+        .await?;
         if is_http2 && in_flight.method == "CONNECT" && response.status().is_success() {
             (in_flight.connection.activity.has_tunnel).store(true, Relaxed);
         }
-        Ok(response.map(|body| ResponseBody {
-            body,
-            request: in_flight,
-            is_http2,
-        }))
+        Ok(response.map(|body| ResponseBody::new(body, in_flight, is_http2)))
     }
 }
 
@@ -73,84 +92,5 @@ pub(super) fn poll_named<T>(
     match name {
         Some(name) => pin!(labelled(name.clone(), poll_fn(poll))).poll(cx),
         None => poll(cx),
-    }
-}
-
-pin_project_lite::pin_project! {
-    pub(super) struct ResponseBody<B> {
-        #[pin]
-        body: B,
-        request: Arc<InFlight>,
-        is_http2: bool,
-    }
-}
-
-impl<B: Body<Error: Into<BoxError>>> Body for ResponseBody<B> {
-    type Data = Chunk<B::Data>;
-    type Error = BoxError;
-
-    fn poll_frame(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Self::Data>, BoxError>>> {
-        let mut this = self.project();
-        // A body that knows its length is nearly always in memory, and not worth the name's cost.
-        let name = (this.request.name.get()).filter(|_| this.body.size_hint().exact().is_none());
-        let frame = ready!(poll_named(name, cx, |cx| this.body.as_mut().poll_frame(cx)));
-        let wrap = |data| Chunk::new(data, this.request, *this.is_http2);
-        Poll::Ready(frame.map(|frame| Ok(frame.map_err(Into::into)?.map_data(wrap))))
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
-    }
-}
-
-/// A piece of a response, which counts as unsent until hyper drops it.
-pub(super) struct Chunk<D> {
-    data: D,
-    request: Arc<InFlight>,
-}
-
-impl<D> Chunk<D> {
-    fn new(data: D, request: &Arc<InFlight>, in_own_task: bool) -> Self {
-        let activity = &request.connection.activity;
-        request.unsent_chunks.fetch_add(1, Relaxed);
-        // If the client grants no room, nothing else makes the connection's task start its timer.
-        if activity.unsent_chunks.fetch_add(1, Relaxed) == 0 && in_own_task {
-            activity.task.wake();
-        }
-        let request = request.clone();
-        Self { data, request }
-    }
-}
-
-impl<D: Buf> Buf for Chunk<D> {
-    fn remaining(&self) -> usize {
-        self.data.remaining()
-    }
-
-    fn chunk(&self) -> &[u8] {
-        self.data.chunk()
-    }
-
-    fn chunks_vectored<'a>(&'a self, slices: &mut [IoSlice<'a>]) -> usize {
-        self.data.chunks_vectored(slices)
-    }
-
-    fn advance(&mut self, count: usize) {
-        self.data.advance(count);
-        (self.request.connection.activity.sends).fetch_add(count as u64, Relaxed);
-    }
-}
-
-impl<D> Drop for Chunk<D> {
-    fn drop(&mut self) {
-        self.request.unsent_chunks.fetch_sub(1, Relaxed);
-        (self.request.connection.activity.unsent_chunks).fetch_sub(1, Relaxed);
     }
 }

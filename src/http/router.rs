@@ -2,11 +2,11 @@
 //! be wrapped.
 
 use std::any::Any;
+use std::mem;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
-use std::{io, mem};
 
 use axum::Router;
 use axum::extract::{MatchedPath, Request};
@@ -18,14 +18,16 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use super::BoxError;
-use super::request::{Served, poll_named};
+use super::body_timer::timed_out;
+use super::request::{UNROUTED, poll_named};
 use crate::time::{Sleep, sleep};
 
-/// If `service` is an axum router, adds the [`RouterLayer`] and has it build its routes now.
+/// If `service` is an axum router, adds the [`RouterLayer`] and has it build its routes now. Returns
+/// whether it is one.
 ///
 /// Until it has been given a state, a router applies its layers afresh for each request. That is
 /// slow, and a layer that counts, such as a concurrency limit, would start from zero every time.
-pub(super) fn prepare(service: &mut dyn Any) {
+pub(super) fn prepare(service: &mut dyn Any) -> bool {
     if let Some(router) = service.downcast_mut::<Router>() {
         *router = mem::take(router).layer(RouterLayer).with_state(());
     } else if let Some(router) = service.downcast_mut::<MethodRouter>() {
@@ -34,11 +36,14 @@ pub(super) fn prepare(service: &mut dyn Any) {
         && let Some(Ok(router)) = maker.call(()).now_or_never()
     {
         *maker = router.layer(RouterLayer).into_make_service();
+    } else {
+        return false;
     }
+    true
 }
 
 /// Names each request by its route, and applies the
-/// [`request_body_timeout`](super::Serve::request_body_timeout).
+/// [`request_body_timeout`](super::Serve::request_body_timeout) over HTTP/2 as well.
 ///
 /// [`serve`](super::serve) adds this to a `Router` that it is given. Add it yourself, as the last
 /// layer, where the router is hidden inside another service:
@@ -77,22 +82,20 @@ impl<S: Service<Request>> Service<Request> for RouterService<S> {
     }
 
     fn call(&mut self, mut request: Request) -> Named<S::Future> {
-        let mut name = None;
-        if let Some(served) = request.extensions_mut().remove::<Served>() {
-            let route = request.extensions().get().map_or("*", MatchedPath::as_str);
-            name = served.request.upgrade().map(|it| {
-                let name = || [it.method, " ", route].concat().into();
-                it.name.get_or_init(name).clone()
-            });
+        let in_flight = UNROUTED.take();
+        if let Some(in_flight) = &in_flight {
+            in_flight.set_route(request.extensions().get().map_or("*", MatchedPath::as_str));
             // An HTTP/2 body of unknown length may be a stream that rightly pauses, as in gRPC.
             let body = request.body();
             let is_stream =
                 request.version() == Version::HTTP_2 && body.size_hint().exact().is_none();
             if !body.is_end_stream() && !is_stream {
-                request = request.map(|body| TimedBody::wrap(body, served.body_timeout));
+                let timeout = in_flight.connection.activity.body_timeout;
+                request = request.map(|body| TimedBody::wrap(body, timeout));
             }
         }
         let future = self.0.call(request);
+        let name = in_flight.and_then(|it| it.name.get().cloned());
         Named { future, name }
     }
 }
@@ -154,10 +157,7 @@ impl Body for TimedBody {
             this.timer.set(Some(sleep(*this.timeout)));
         }
         ready!(this.timer.as_pin_mut().expect("it was just set").poll(cx));
-        let message = format!("no more of the request's body came for {:?}", this.timeout);
-        Poll::Ready(Some(Err(
-            io::Error::new(io::ErrorKind::TimedOut, message).into()
-        )))
+        Poll::Ready(Some(Err(timed_out(*this.timeout).into())))
     }
 
     fn is_end_stream(&self) -> bool {

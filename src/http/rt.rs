@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
+use super::request::NEW_STREAM;
 use crate::time;
 
 /// Starts hyper's background work, such as HTTP/2 streams, as tasks on the current runtime.
@@ -29,7 +30,10 @@ where
     F: Future<Output: Send> + Send + 'static,
 {
     fn execute(&self, future: F) {
-        drop(crate::spawn(future));
+        let task = crate::spawn(future);
+        if let Some(request) = NEW_STREAM.take().and_then(|it| it.upgrade()) {
+            request.stream.task.get_or_init(|| task.abort_handle());
+        }
     }
 }
 

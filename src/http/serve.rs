@@ -77,7 +77,7 @@ where
     L: Listener,
     S: IntoService<L::Addr, Kind>,
 {
-    router::prepare(&mut service);
+    let is_router = router::prepare(&mut service);
     let mut hyper = auto::Builder::new(Executor);
     hyper
         .http1()
@@ -94,6 +94,7 @@ where
         accepting: Accepting {
             listener,
             service,
+            is_router,
             settings: Settings {
                 hyper,
                 send_timeout: PROGRESS_TIMEOUT,
@@ -147,8 +148,7 @@ impl<L: Listener, S, Kind> Serve<L, S, Kind> {
     /// default is 30 seconds, and `Duration::MAX` waits for ever.
     ///
     /// The time starts again whenever the client reads. An upgraded connection has no such limit.
-    /// An HTTP/2 client that reads its socket but not one of its streams is closed only once all
-    /// its other requests are held up too.
+    /// If an HTTP/2 client leaves only some of its streams unread, those are reset.
     ///
     /// # Panics
     ///
@@ -162,8 +162,8 @@ impl<L: Listener, S, Kind> Serve<L, S, Kind> {
     /// Sets how long a handler waits for the next piece of a request's body before it gets an
     /// error. The default is 30 seconds, and `Duration::MAX` waits for ever.
     ///
-    /// It applies [in an axum router](super::RouterLayer). An HTTP/2 body of undeclared length, such
-    /// as a gRPC stream, has no such limit.
+    /// Over HTTP/2 it applies only [in an axum router](super::RouterLayer), and not to a body of
+    /// undeclared length, such as a gRPC stream. There, pings find a client that has gone.
     ///
     /// # Panics
     ///
@@ -268,6 +268,7 @@ impl<L: fmt::Debug, S, Kind> fmt::Debug for Serve<L, S, Kind> {
 struct Accepting<L, S> {
     listener: L,
     service: S,
+    is_router: bool,
     settings: Settings,
     max_connections: usize,
     /// The call of `serve`, which reports show as the place where the tasks were spawned.
@@ -297,6 +298,8 @@ impl<L: Listener, S> Accepting<L, S> {
             let service = async move { service.into_service(peer).await };
             let activity = Arc::new(Activity {
                 socket: L::tcp_socket(&io),
+                body_timeout: settings.request_body_timeout,
+                new_body: (!self.is_router).then(Default::default),
                 ..Activity::default()
             });
             let io = Transport::new(io, activity.clone(), permit);

@@ -105,7 +105,7 @@ fn a_response_that_is_read_slowly_arrives() {
 }
 
 #[test]
-fn an_unread_stream_does_not_end_another_that_is_being_handled() {
+fn an_unread_stream_is_reset_while_another_is_being_handled() {
     paused(async {
         let held = Held::default();
         let (app, freed) = with_large(held.app());
@@ -113,11 +113,46 @@ fn an_unread_stream_does_not_end_another_that_is_being_handled() {
         tendu::spawn(server.into_future());
         let mut client = Client::over(io, Version::HTTP_2).await;
         let handled = client.begin(request("GET", "/held", "")).await;
-        let _unread = client.send(request("GET", "/large", "")).await.unwrap();
-        assert_eq!(seconds_until(freed.raised()).await, None);
+        let unread = client.send(request("GET", "/large", "")).await.unwrap();
+        assert_eq!(seconds_until(freed.raised()).await, Some(33));
+        assert!(unread.into_body().collect().await.is_err());
+        sleep(HOUR).await;
         held.release.raise();
         assert_eq!(text(handled.await.unwrap()).await, "released");
-        assert!(seconds_until(freed.raised()).await.is_some());
+    });
+}
+
+#[test]
+fn an_unread_stream_is_reset_on_a_connection_that_keeps_asking() {
+    paused(async {
+        let (app, freed) = with_large(app());
+        let (server, io) = in_memory(app);
+        tendu::spawn(server.into_future());
+        let mut client = Client::over(io, Version::HTTP_2).await;
+        let _unread = client.send(request("GET", "/large", "")).await.unwrap();
+        for second in 0..100 {
+            assert_eq!(client.get("/").await, "hello");
+            assert_eq!(freed.is_raised(), second > 33, "{second}");
+            sleep(Duration::from_secs(1)).await;
+        }
+    });
+}
+
+#[test]
+fn the_trailers_of_a_large_response_arrive() {
+    paused(async {
+        let large = async || {
+            let trailers = [("checked".parse().unwrap(), 7.into())];
+            let trailers = async { Some(Ok(hyper::HeaderMap::from_iter(trailers))) };
+            Body::new(Body::from(vec![7; LARGE]).with_trailers(trailers))
+        };
+        let (server, io) = in_memory(Router::new().route("/", get(large)));
+        tendu::spawn(server.into_future());
+        let mut client = Client::over(io, Version::HTTP_2).await;
+        let response = client.send(request("GET", "/", "")).await.unwrap();
+        let body = response.into_body().collect().await.unwrap();
+        assert_eq!(body.trailers().unwrap()["checked"], "7");
+        assert_eq!(body.to_bytes().len(), LARGE);
     });
 }
 
@@ -140,12 +175,22 @@ fn an_upgraded_connection_may_go_unread() {
     });
 }
 
-/// Posts one byte every `pause`, three times, and gives the answer's status and when it came.
-fn upload(version: Version, says_length: bool, pause: u64) -> (u16, u64) {
+/// Posts one byte every `pause`, three times, to a handler that then takes 1,000 seconds. Gives the
+/// answer's status and when it came.
+fn upload(version: Version, is_hidden: bool, says_length: bool, pause: u64) -> (u16, u64) {
     paused(async move {
-        let app = Router::new().route("/", post(async |_: Bytes| ()));
-        let (server, io) = in_memory(app);
-        tendu::spawn(server.into_future());
+        let app = app().route(
+            "/",
+            post(async |_: Bytes| sleep(Duration::from_secs(1000)).await),
+        );
+        let (io, accepted) = tokio::io::duplex(1 << 16);
+        let listener = Scripted::of([Ok(accepted)]);
+        match is_hidden {
+            true => {
+                tendu::spawn(serve(listener, tower::util::MapErr::new(app, |it| it)).into_future())
+            }
+            false => tendu::spawn(serve(listener, app).into_future()),
+        };
         let bytes = futures::stream::iter(0..3).then(move |_| async move {
             sleep(Duration::from_secs(pause)).await;
             Ok::<_, Infallible>("x")
@@ -155,6 +200,8 @@ fn upload(version: Version, says_length: bool, pause: u64) -> (u16, u64) {
             post.headers_mut().insert("content-length", 3.into());
         }
         let (mut client, start) = (Client::over(io, version).await, Instant::now());
+        // The connection has been used before.
+        assert_eq!(client.get("/").await, "hello");
         let status = client.send(post).await.unwrap().status();
         (status.as_u16(), start.elapsed().as_secs())
     })
@@ -163,12 +210,18 @@ fn upload(version: Version, says_length: bool, pause: u64) -> (u16, u64) {
 #[test]
 fn a_request_body_that_stops_coming_fails() {
     for version in VERSIONS {
-        assert_eq!(upload(version, true, 29), (200, 87));
-        assert_eq!(upload(version, true, 100), (400, 30));
+        assert_eq!(upload(version, false, true, 29), (200, 1087));
+        assert_eq!(upload(version, false, true, 100), (400, 30));
     }
-    assert_eq!(upload(Version::HTTP_11, false, 100), (400, 30));
+    for (is_hidden, says_length) in [(false, false), (true, false), (true, true)] {
+        let upload = |pause| upload(Version::HTTP_11, is_hidden, says_length, pause);
+        assert_eq!(
+            [0, 29, 100].map(upload),
+            [(200, 1000), (200, 1087), (400, 30)]
+        );
+    }
     // A stream, as in gRPC.
-    assert_eq!(upload(Version::HTTP_2, false, 100), (200, 300));
+    assert_eq!(upload(Version::HTTP_2, false, false, 100), (200, 1300));
 }
 
 #[test]
