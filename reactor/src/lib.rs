@@ -34,7 +34,7 @@ mod timer;
 
 pub use clock::Clock;
 pub use interest::{Direction, Interest};
-pub use location::{Fallback, ensure_running, now, shut_down_error};
+pub use location::{Fallback, ensure_running, is_in_drop_in, now, shut_down_error};
 pub use reactor::Reactor;
 pub use ready::Ready;
 pub use shut_down::is_rt_shutdown_err;

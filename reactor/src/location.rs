@@ -93,7 +93,7 @@ impl<'a> Location<'a> {
 }
 
 /// Whether the drop-in crate built the calling thread's runtime.
-pub(crate) fn is_in_drop_in() -> bool {
+pub fn is_in_drop_in() -> bool {
     Location::with(|here| here.is_some_and(|here| here.reactor.is_drop_in))
 }
 

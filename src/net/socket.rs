@@ -37,6 +37,17 @@ pub(super) fn listen(socket: Socket, backlog: u32) -> io::Result<Async<Socket>> 
     Ok(Async::from_nonblocking(socket))
 }
 
+/// Follows a `connect` call. The OS can complete a local one at once, but on Tokio the task always
+/// waits for it, and programs count on that to begin several connections together. So on the drop-in
+/// this yields, and then returns any error that the connection has met meanwhile.
+pub(super) async fn yield_after_connect(socket: &Socket) -> io::Result<()> {
+    if !tendu_reactor::is_in_drop_in() {
+        return Ok(());
+    }
+    crate::task::yield_now().await;
+    socket.take_error()?.map_or(Ok(()), Err)
+}
+
 /// Sends without raising `SIGPIPE`, which a program need not have ignored.
 #[inline]
 pub(super) fn send(socket: &Socket, buf: &[u8]) -> io::Result<usize> {

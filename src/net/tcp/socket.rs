@@ -9,7 +9,7 @@ use socket2::{Domain, Socket, Type};
 use crate::io::traits::impl_fd_traits;
 use crate::io::{Async, Ready};
 use crate::net::options::{option, options};
-use crate::net::socket::{Address, listen};
+use crate::net::socket::{Address, listen, yield_after_connect};
 use crate::net::{TcpListener, TcpStream, sys};
 
 /// A TCP socket whose options can be set before it becomes a [`TcpStream`] or a [`TcpListener`].
@@ -93,6 +93,7 @@ impl TcpSocket {
             // With `TCP_FASTOPEN_CONNECT` there is no peer until the first write.
             outcome => return outcome.map(|()| TcpStream { io }),
         }
+        yield_after_connect(io.get_ref()).await?;
         // Readiness is only a hint. Having a peer is the proof, and having neither a peer nor an
         // error means that the handshake is still going on.
         io.write_with(|socket| match socket.peer_addr() {

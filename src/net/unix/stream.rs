@@ -8,6 +8,7 @@ use socket2::{Domain, Socket, Type};
 use super::retry::until_room;
 use super::{SocketAddr, UCred};
 use crate::io::{Async, Ready};
+use crate::net::socket::yield_after_connect;
 use crate::net::stream::impl_stream;
 use crate::net::sys;
 
@@ -44,7 +45,8 @@ impl UnixStream {
     ///
     /// # Cancel safety
     ///
-    /// Safe: a dropped call has made no connection.
+    /// Safe: a dropped call has made no connection. On the drop-in, the server may see one that ends
+    /// at once.
     pub async fn connect<P: AsRef<Path>>(path: P) -> io::Result<UnixStream> {
         let address = SocketAddr::parse(path.as_ref())?;
         Self::connect_addr(&address).await
@@ -58,13 +60,15 @@ impl UnixStream {
     ///
     /// # Cancel safety
     ///
-    /// Safe: a dropped call has made no connection.
+    /// Safe: a dropped call has made no connection. On the drop-in, the server may see one that ends
+    /// at once.
     pub async fn connect_addr(socket_addr: &SocketAddr) -> io::Result<UnixStream> {
         Self::connect_socket(sys::socket(Domain::UNIX, Type::STREAM)?, socket_addr).await
     }
 
     pub(super) async fn connect_socket(socket: Socket, to: &SocketAddr) -> io::Result<UnixStream> {
         until_room(|| socket.connect(&to.0)).await?;
+        yield_after_connect(&socket).await?;
         Ok(Self::new(socket))
     }
 

@@ -8,7 +8,9 @@ use std::process::Stdio;
 use tokio::io::{
     self, AsyncRead, AsyncReadExt, AsyncSeekExt, AsyncWrite, AsyncWriteExt, ReadBuf, SeekFrom,
 };
-use tokio::net::{TcpListener, TcpStream, UdpSocket, UnixStream, unix};
+use tokio::net::{TcpListener, TcpStream, UdpSocket, UnixListener, UnixStream, unix};
+
+use crate::support::once;
 
 /// Sends more than the OS's buffers hold, and expects it all and then the end.
 async fn carries(mut writer: impl AsyncWrite + Unpin, mut reader: impl AsyncRead + Unpin) {
@@ -84,5 +86,26 @@ async fn a_buffered_file_writes_seeks_and_reads() -> io::Result<()> {
     let mut rest = String::new();
     file.read_to_string(&mut rest).await?;
     assert_eq!(rest, "wo");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_local_connect_waits_once_and_sees_a_listener_that_closed_meanwhile() -> io::Result<()> {
+    async fn fails_if_closed<T>(
+        listener: impl Sized,
+        connect: impl Future<Output = io::Result<T>>,
+    ) {
+        let mut connect = std::pin::pin!(connect);
+        assert!(once(&mut connect).is_pending());
+        drop(listener);
+        assert!(connect.await.is_err() || !cfg!(target_os = "linux"));
+    }
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let connect = TcpStream::connect(listener.local_addr()?);
+    fails_if_closed(listener, connect).await;
+
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("socket");
+    fails_if_closed(UnixListener::bind(&path)?, UnixStream::connect(&path)).await;
     Ok(())
 }
