@@ -71,7 +71,7 @@ pub use panics::{contain, wake_all};
 pub use park::Parker;
 pub use queue::Queue;
 pub use random::{random_below, seed_random};
-pub use scheduler::{block_in_place, park_until, worker_index};
+pub use scheduler::{HoldSeat, block_in_place, park_until, worker_index};
 pub use shared::{Config, EnterHook, Flavor};
 pub use spin::Spinner;
 pub use task::{AbortHandle, Job, JoinError, JoinHandle, is_large, job};

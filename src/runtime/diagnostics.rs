@@ -9,7 +9,7 @@ use std::{io, thread};
 use tendu_diagnostics::{
     HANG_AFTER, HangWatch, OnStall, Progress, Roots, StallSettings, print, seed_from_env,
 };
-use tendu_executor::seed_random;
+use tendu_executor::{HoldSeat, seed_random};
 
 use super::dump_on::{self, DumpOnSignal};
 use super::{Dump, Handle};
@@ -117,6 +117,7 @@ impl Handle {
         &self,
         roots: &Roots,
         future: Pin<&mut dyn Future<Output = ()>>,
+        hold: HoldSeat,
     ) {
         let (scheduler, location) = (self.scheduler(), Location::caller());
         let (reporter, is_test) = (scheduler.reporter(), IS_TEST_BODY.take());
@@ -125,7 +126,7 @@ impl Handle {
         let mut traced = pin!(roots.run(future));
         // A destructor may call this while the panic for a stall unwinds.
         if !reporter.fails_on_stall() || thread::panicking() {
-            return scheduler.block_on(traced);
+            return scheduler.block_on(traced, hold);
         }
         let watched = async {
             match is_test {
@@ -133,7 +134,7 @@ impl Handle {
                 false => traced.await,
             }
         };
-        if let Err(report) = scheduler.block_on(pin!(reporter.until_stall(watched))) {
+        if let Err(report) = scheduler.block_on(pin!(reporter.until_stall(watched)), hold) {
             panic!("the runtime is set to fail on a stall: {report}");
         }
     }

@@ -7,7 +7,7 @@ use std::{error, fmt};
 
 use futures_task::{FutureObj, Spawn, SpawnError};
 use tendu_blocking::Offload;
-use tendu_executor::Scheduler;
+use tendu_executor::{HoldSeat, Scheduler};
 
 use super::{Dump, Id, RuntimeMetrics};
 use crate::task::{JoinHandle, boxed_if_large};
@@ -90,17 +90,28 @@ impl Handle {
     /// thread.
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
-        boxed_if_large!(Box::pin, F, |future| self.block_on_pinned(pin!(future)))
+        boxed_if_large!(Box::pin, F, |future| {
+            self.block_on_pinned(pin!(future), HoldSeat::Always)
+        })
+    }
+
+    /// The drop-in's `Handle::block_on`. As on Tokio, the future is never polled as a worker.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn block_on_outside_worker<F: Future>(&self, future: F) -> F::Output {
+        boxed_if_large!(Box::pin, F, |future| {
+            self.block_on_pinned(pin!(future), HoldSeat::WhileWaiting)
+        })
     }
 
     #[inline]
     #[track_caller]
-    fn block_on_pinned<F: Future>(&self, future: Pin<&mut F>) -> F::Output {
+    fn block_on_pinned<F: Future>(&self, future: Pin<&mut F>, hold: HoldSeat) -> F::Output {
         let Some(roots) = self.scheduler().instruments().roots.get() else {
-            return self.scheduler().block_on(future);
+            return self.scheduler().block_on(future, hold);
         };
         let mut output = None;
-        self.block_on_supervised(roots, pin!(async { output = Some(future.await) }));
+        self.block_on_supervised(roots, pin!(async { output = Some(future.await) }), hold);
         output.expect("the future has ended")
     }
 
@@ -208,9 +219,10 @@ impl TryCurrentError {
 
 impl fmt::Display for TryCurrentError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Programs that are written for Tokio search for the first words.
         f.write_str(
-            "no Tendu runtime is current on this thread. Call this from a task or `block_on`, \
-             or pass a `Handle` to the thread",
+            "there is no reactor running: no Tendu runtime is current on this thread. Call this \
+             from a task or `block_on`, or pass a `Handle` to the thread",
         )
     }
 }

@@ -43,9 +43,10 @@ pub fn interval(period: Duration) -> Interval {
 /// Panics if `period` is zero.
 #[track_caller]
 pub fn interval_at(start: Instant, period: Duration) -> Interval {
+    // Programs that are written for Tokio search for the words after the colon.
     assert!(
         !period.is_zero(),
-        "the `period` of an interval must be non-zero"
+        "cannot make an interval: `period` must be non-zero."
     );
     Interval {
         sleep: Sleep::at(start.to_tick()),

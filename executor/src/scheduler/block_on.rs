@@ -10,6 +10,15 @@ use crate::current::Scheduler;
 use crate::worker::{Worker, outside_async, with_worker};
 use crate::{context, coop, local_set};
 
+/// When a `block_on` holds the seat of a current-thread scheduler, and so runs its tasks.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum HoldSeat {
+    /// Also while its own future is polled, which can therefore spawn local tasks.
+    Always,
+    /// Only while its future waits. If the future blocks, another `block_on` can run the tasks.
+    WhileWaiting,
+}
+
 impl Scheduler {
     /// Runs `future` on this thread until it is ready. If the scheduler is of the current-thread
     /// flavour, its tasks run here meanwhile.
@@ -18,26 +27,35 @@ impl Scheduler {
     ///
     /// Inside a task or another `block_on`, and on another thread than that of live local tasks.
     #[track_caller]
-    pub fn block_on<F: Future>(&self, mut future: Pin<&mut F>) -> F::Output {
+    pub fn block_on<F: Future>(&self, mut future: Pin<&mut F>, hold: HoldSeat) -> F::Output {
+        // Programs that are written for Tokio search for the words before the colon.
         assert!(
             !context::with(|context| context.in_async.get()),
-            "`block_on` was called from async code, where it would hold up the task that it is in. \
-             Use `.await` instead, or move the call into `spawn_blocking` or `block_in_place`"
+            "Cannot start a runtime from within a runtime: `block_on` was called from async code, \
+             where it would hold up the task that it is in. Use `.await` instead, or move the call \
+             into `spawn_blocking` or `block_in_place`"
         );
         let _entered = self.enter();
         let mut caller = Caller::take();
         let output = loop {
             // Before the try for the seat, since a wake can also mean that the seat is free.
             caller.reset();
-            if let Some(turn) = Turn::take(self, &caller)
+            if hold == HoldSeat::Always
+                && let Some(turn) = Turn::take(self, &caller)
                 && let Some(output) = turn.drive(future.as_mut())
             {
                 break output;
             }
-            match context::set_async(true, || caller.poll(future.as_mut())) {
-                Poll::Ready(output) => break output,
-                Poll::Pending => caller.wait(),
+            if let Poll::Ready(output) = context::set_async(true, || caller.poll(future.as_mut())) {
+                break output;
             }
+            if hold == HoldSeat::WhileWaiting
+                && let Some(turn) = Turn::take(self, &caller)
+            {
+                turn.seated(|| turn.run_tasks_until_woken());
+                continue;
+            }
+            caller.wait();
         };
         caller.keep();
         output

@@ -80,8 +80,7 @@ impl<'a> Turn<'a> {
 
     /// Runs the tasks and `future` until that is ready, or until the scheduler closes.
     pub(super) fn drive<F: Future>(&self, mut future: Pin<&mut F>) -> Option<F::Output> {
-        let drive = || {
-            self.worker.sit(0, false).then_some(())?;
+        self.seated(|| {
             loop {
                 self.caller.reset();
                 if let Poll::Ready(output) = self.caller.poll(future.as_mut()) {
@@ -89,7 +88,12 @@ impl<'a> Turn<'a> {
                 }
                 self.run_tasks_until_woken()?;
             }
-        };
+        })
+    }
+
+    /// Calls `f` as the scheduler's worker, unless the scheduler has closed.
+    pub(super) fn seated<R>(&self, f: impl FnOnce() -> Option<R>) -> Option<R> {
+        let drive = || self.worker.sit(0, false).then(f)?;
         let poll_driver: fn() = || with_worker(|worker| _ = worker.map(Worker::poll_driver_now));
         context::with(|context| {
             let drive = || current::employed(self.worker.shared, || self.worker.enter(drive));
@@ -98,7 +102,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Returns `None` if the seat is lost.
-    fn run_tasks_until_woken(&self) -> Option<()> {
+    pub(super) fn run_tasks_until_woken(&self) -> Option<()> {
         let (worker, main) = (&self.worker, self.caller.parker());
         if worker.shared.instruments.seed.get().is_some() {
             return self.run_tasks_at_random();

@@ -12,7 +12,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub use self::block_on::{block_in_place, park_until, worker_index};
+pub use self::block_on::{HoldSeat, block_in_place, park_until, worker_index};
 use crate::current::{self, Scheduler, with_current};
 use crate::policy::LAZY_TICK;
 use crate::shared::{Config, EnterHook, Shared};

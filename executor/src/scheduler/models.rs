@@ -281,7 +281,9 @@ fn block_on_against_a_wake_from_another_thread() {
         let (job, result) = task::job(|| {}, Location::caller());
         loom::explore();
         let pool = on_a_thread(|| job.run());
-        scheduler.block_on(pin!(result)).unwrap();
+        scheduler
+            .block_on(pin!(result), crate::HoldSeat::Always)
+            .unwrap();
         pool.join().unwrap();
         end(&scheduler);
     });

@@ -30,7 +30,7 @@ impl Handle {
         tendu::runtime::Handle::try_current().map(Self::from)
     }
 
-    shared_methods!();
+    shared_methods!(block_on by block_on_outside_worker);
     shared_methods!(spawn);
 
     /// An id that no other runtime has.

@@ -1,9 +1,14 @@
 //! Building, entering and stopping runtimes.
 //!
 //! [`Builder`], [`Runtime`], [`LocalRuntime`] and [`Handle`] wrap Tendu's types of the same names,
-//! because three things differ. [`RuntimeMetrics`] is live, where Tendu's is a snapshot. The
-//! builder reads `TOKIO_WORKER_THREADS`. A socket or pipe cannot wait once the runtime that made it
-//! has shut down.
+//! because a few things differ:
+//!
+//! - [`RuntimeMetrics`] is live, where Tendu's is a snapshot.
+//! - The builder reads `TOKIO_WORKER_THREADS`.
+//! - A socket or pipe cannot wait once the runtime that made it has shut down.
+//! - A `connect` is never ready at its first poll.
+//! - The future of [`Handle::block_on`] is never polled as a worker, so if it blocks, another thread
+//!   can run a current-thread runtime's tasks.
 //!
 //! Each wrapper dereferences to Tendu's type, which gives Tendu's additions, and lets it be passed
 //! where Tendu's is expected.
@@ -57,7 +62,7 @@ use impl_wrapper;
 /// The methods that every runtime and its handle share. They are written out, and not left to
 /// `Deref`, so that a path such as `Runtime::block_on` names them.
 macro_rules! shared_methods {
-    () => {
+    (block_on by $block_on:ident) => {
         /// Runs a blocking function on the runtime's pool.
         #[inline(always)]
         #[track_caller]
@@ -77,7 +82,7 @@ macro_rules! shared_methods {
         #[inline(always)]
         #[track_caller]
         pub fn block_on<F: Future>(&self, future: F) -> F::Output {
-            self.inner.block_on(future)
+            self.inner.$block_on(future)
         }
 
         /// Makes the runtime current on this thread until the guard is dropped.

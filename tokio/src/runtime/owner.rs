@@ -29,7 +29,7 @@ macro_rules! owner {
                 &self.handle
             }
 
-            shared_methods!();
+            shared_methods!(block_on by block_on);
 
             /// A live view of the runtime's counters.
             pub fn metrics(&self) -> RuntimeMetrics {

@@ -6,7 +6,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use tokio::net::UdpSocket;
-use tokio::runtime::{Builder, Handle, Runtime, RuntimeMetrics, is_rt_shutdown_err};
+use tokio::runtime::{Builder, Handle, Runtime, RuntimeMetrics, is_rt_shutdown_err, worker_index};
 
 use crate::common::{isolated_with, watchdog};
 use crate::support::{Wakes, once};
@@ -144,6 +144,53 @@ fn the_texts_that_programs_search_for_are_there() {
     let sleep = || handle.block_on(async { tokio::time::sleep(Duration::MAX).await });
     let payload = std::panic::catch_unwind(sleep).unwrap_err();
     assert!(payload.downcast_ref::<&str>().unwrap().contains(SHUT_DOWN));
+}
+
+#[test]
+fn misuse_panics_with_the_words_that_programs_search_for() {
+    fn assert_panics(words: &str, misuse: fn()) {
+        let payload = std::panic::catch_unwind(misuse).unwrap_err();
+        let formatted = payload.downcast_ref::<String>().map(String::as_str);
+        let text = formatted.or(payload.downcast_ref().copied()).unwrap();
+        assert!(text.contains(words), "{text}");
+    }
+    assert_panics("there is no reactor running", || drop(Handle::current()));
+    assert_panics("`period` must be non-zero.", || {
+        drop(tokio::time::interval(Duration::ZERO));
+    });
+    assert_panics("Cannot start a runtime from within a runtime", || {
+        let runtime = Builder::new_current_thread().build().unwrap();
+        runtime.block_on(async { runtime.block_on(async {}) });
+    });
+}
+
+#[test]
+fn a_handles_block_on_that_blocks_leaves_the_tasks_to_the_runtimes_thread() {
+    watchdog(|| {
+        let runtime = Builder::new_current_thread().build().unwrap();
+        let handle = runtime.handle().clone();
+        handle.block_on(async {
+            tokio::task::yield_now().await;
+            let task = tokio::spawn(async { 7 });
+            let thread = std::thread::spawn(move || runtime.block_on(task).unwrap());
+            assert_eq!(thread.join().unwrap(), 7);
+        });
+    });
+}
+
+#[test]
+fn a_handles_block_on_is_no_worker_but_runs_tasks_and_timers_while_it_waits() {
+    watchdog(|| {
+        let runtime = Builder::new_current_thread().build().unwrap();
+        let handle = runtime.handle();
+        handle.block_on(async {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+            assert_eq!(worker_index(), None);
+            let task = tokio::spawn(async { worker_index() });
+            let index = tokio::task::block_in_place(|| handle.block_on(task));
+            assert_eq!(index.unwrap(), Some(0));
+        });
+    });
 }
 
 #[test]
