@@ -2,9 +2,6 @@
 //!
 //! `--cfg tendu_portable` selects, on Linux, what the other systems use.
 
-#[cfg(not(any(target_os = "linux", target_os = "macos", target_os = "freebsd")))]
-compile_error!("Tendu supports Linux, macOS and FreeBSD only");
-
 #[cfg(not(tendu_loom))]
 mod condvar_timer;
 #[cfg(tendu_loom)]
