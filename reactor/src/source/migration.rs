@@ -9,8 +9,8 @@
 //! other wake a sleeping thread for every message, which is several times slower than one seat. So
 //! a descriptor *consolidates* on a lower seat that it has found asleep at many waits in a row.
 
-/// One such wait is only a steal.
-const WAITS_TO_FOLLOW: u8 = 2;
+/// A few such waits in a row are only steals. A move for each would cost a busy server 7% of its time.
+const WAITS_TO_FOLLOW: u8 = 8;
 
 /// Enough that a seat with work of its own is found awake in between, and that a descriptor which
 /// cannot settle costs only a sixteenth of a system call for each wait.
@@ -62,9 +62,11 @@ mod tests {
     }
 
     #[test]
-    fn follows_a_task_that_keeps_waiting_elsewhere_but_not_a_single_steal() {
+    fn follows_a_task_that_keeps_waiting_elsewhere_but_not_a_few_steals() {
         assert_eq!(moves(&[(true, false)])[..2], [6, 7]);
-        assert_eq!(moves(&[(true, false), (false, false)]), []);
+        let mut often_stolen = [(true, false); 5];
+        often_stolen[0].0 = false;
+        assert_eq!(moves(&often_stolen), []);
     }
 
     #[test]
