@@ -4,18 +4,11 @@ use std::{error, fmt, io};
 
 /// Programs that are written for Tokio search errors and panics for this text, to tell the end of
 /// a runtime from a failure. So it comes first in those of a runtime that the drop-in crate built.
-macro_rules! drop_in_marker {
-    () => {
-        "A Tokio 1.x context was found, but it is being shutdown. The drop-in says: "
-    };
-}
+const DROP_IN_MARKER: &str =
+    "A Tokio 1.x context was found, but it is being shutdown. The drop-in says: ";
 
-macro_rules! timer_message {
-    () => {
-        "a Tendu timer was polled in a runtime that has shut down; finish the wait before the \
-         runtime is dropped, or poll the timer outside that runtime's context"
-    };
-}
+const TIMER_MESSAGE: &str = "a Tendu timer was polled in a runtime that has shut down; finish the \
+    wait before the runtime is dropped, or poll the timer outside that runtime's context";
 
 #[derive(Debug)]
 struct ShutDown {
@@ -27,7 +20,7 @@ struct ShutDown {
 impl fmt::Display for ShutDown {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.is_drop_in {
-            f.write_str(drop_in_marker!())?;
+            f.write_str(DROP_IN_MARKER)?;
         }
         let action = self.action;
         write!(f, "cannot {action} in a Tendu runtime that has shut down")
@@ -41,13 +34,13 @@ pub(crate) fn error(action: &'static str, is_drop_in: bool) -> io::Error {
     io::Error::other(ShutDown { action, is_drop_in })
 }
 
-/// A timer has no error to return. Both payloads are a `&str`, which is what panic hooks try first.
+/// A timer has no error to return.
 #[cold]
 pub(crate) fn panic_in_timer(is_drop_in: bool) -> ! {
     if is_drop_in {
-        panic!(concat!(drop_in_marker!(), timer_message!()));
+        panic!("{DROP_IN_MARKER}{TIMER_MESSAGE}");
     }
-    panic!(timer_message!());
+    std::panic::panic_any(TIMER_MESSAGE)
 }
 
 /// Whether an operation on a socket, file, child or signal failed because its runtime has shut down.

@@ -212,3 +212,18 @@ fn churn_never_makes_more_resources_than_threads() {
         }
     });
 }
+
+#[test]
+fn the_list_of_pools_has_a_pool_and_its_resources_for_as_long_as_it_lives() {
+    watchdog(|| {
+        let listed = || {
+            let mut pools = tendu_blocking::named_pool_metrics().into_iter();
+            pools.find_map(|(name, it)| (&*name == "listed").then(|| it.num_resources()))
+        };
+        let pool = Pool::builder().name("listed").build();
+        block_on(pool.warm_up()).unwrap();
+        assert_eq!(listed(), Some(1));
+        drop(pool);
+        eventually("the pool has left the list", || listed().is_none());
+    });
+}

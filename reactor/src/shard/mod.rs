@@ -123,8 +123,7 @@ impl Shard {
             return;
         }
         // The OS lets a timeout run some 50 µs over, and a poller's own timer not at all.
-        let timed = self.timers.next() != Tick::NEVER && !self.clock.is_paused();
-        let poller = match timed && self.may_poll {
+        let poller = match self.may_poll && self.timers.next() != Tick::NEVER {
             true => self.open_poller().ok(),
             false => self.poller(),
         };
@@ -149,10 +148,8 @@ impl Shard {
 
     fn wait_without_poller(&self, timeout: Option<Duration>) {
         let state = self.poller.lock();
-        match timeout {
-            _ if self.parker.is_notified() || state.is_some() => {}
-            Some(timeout) => drop(self.condvar.wait_timeout(state, timeout)),
-            None => drop(self.condvar.wait(state)),
+        if state.is_none() && !self.parker.is_notified() {
+            drop((self.condvar).wait_timeout(state, timeout.unwrap_or(Duration::MAX)));
         }
     }
 
@@ -183,8 +180,8 @@ impl Shard {
             return true;
         }
         // The wheel may name the deadline of a timer that was cancelled, so this can take rounds.
-        while !held && wakers.len() == before && self.clock.advance(|_| self.timers.next()).is_ok()
-        {
+        let jump = || self.clock.advance(|_| self.timers.next()).is_ok();
+        while !held && wakers.len() == before && jump() {
             self.fire_due(wakers);
         }
         wakers.len() > before

@@ -72,7 +72,7 @@ impl Registry {
     /// Records and clears `events`, and takes the wakers of the tasks that waited for them.
     pub(super) fn dispatch(&self, poller: &Poller, events: &mut Events, wakers: &mut Vec<Waker>) {
         let mut table = None;
-        for (token, ready) in sys::decode(events) {
+        for (token, ready) in events.drain(..) {
             let table = table.get_or_insert_with(|| self.table.lock());
             if let Some(entry) = table.entries.get(key_of(token))
                 && entry.serial | key_of(token) as usize == token
@@ -81,7 +81,6 @@ impl Registry {
                 entry.readiness.report(ready, sys::ONE_SHOT, wakers);
             }
         }
-        events.0.clear();
     }
 
     /// Takes every waker and refuses descriptors from now on.

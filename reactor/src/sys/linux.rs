@@ -9,11 +9,11 @@
 //!   expiry is an edge, so it is never read. Where the OS refuses it, the wait has a timeout.
 
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use rustix::buffer::spare_capacity;
 use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::event::{EventfdFlags, Timespec, eventfd};
 use rustix::io::Errno;
@@ -21,15 +21,15 @@ use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime,
 };
 
-use super::LONGEST_WAIT;
+use super::{Events, LONGEST_WAIT};
 use crate::interest::Interest;
 use crate::ready::Ready;
 use crate::tick::Tick;
 
 pub(crate) const ONE_SHOT: bool = false;
 
-/// Events taken in one call. More would only wait in the run queue instead.
-const BATCH: usize = 1024;
+/// Events taken in one call, into 3 or 4 KiB of the stack. More would only wait in the run queue.
+const BATCH: usize = 256;
 
 /// The token of the eventfd and the timerfd, whose events only end the wait.
 const OWN_TOKEN: EventData = EventData::new_u64(u64::MAX);
@@ -88,12 +88,13 @@ impl Poller {
     }
 
     pub(crate) fn wait(&self, events: &mut Events, timeout: Option<Duration>) {
-        events.0.reserve(BATCH);
         // Whole milliseconds need only `epoll_pwait`, which every kernel has.
         let millis = |it: Duration| it.min(LONGEST_WAIT).as_nanos().div_ceil(1_000_000) as u64;
         let timeout = timeout.map(|it| timespec(Duration::from_millis(millis(it))));
-        match epoll::wait(&self.epoll, spare_capacity(&mut events.0), timeout.as_ref()) {
-            Ok(_) | Err(Errno::INTR) => {}
+        let mut batch = [MaybeUninit::uninit(); BATCH];
+        match epoll::wait(&self.epoll, &mut batch, timeout.as_ref()) {
+            Ok((batch, _)) => events.extend(batch.iter().copied().filter_map(decode)),
+            Err(Errno::INTR) => {}
             Err(error) => super::broken(error.into()),
         }
     }
@@ -144,26 +145,14 @@ fn flags(interest: Interest) -> EventFlags {
     flags
 }
 
-#[derive(Default)]
-pub(crate) struct Events(pub(crate) Vec<epoll::Event>);
-
-// SAFETY: an event's data is a union that could hold a pointer, and here holds only integers.
-unsafe impl Send for Events {}
-
-pub(crate) fn decode(events: &Events) -> impl Iterator<Item = (usize, Ready)> {
-    (events.0.iter().copied())
-        .filter(|event| { event.data } != OWN_TOKEN)
-        .map(|event| (event.data.u64() as usize, readiness(event.flags)))
-}
-
 /// A hang-up or an error counts as readiness both ways: the next operation reports it at once.
-#[inline]
-fn readiness(flags: EventFlags) -> Ready {
+fn decode(epoll::Event { flags, data, .. }: epoll::Event) -> Option<(usize, Ready)> {
     let ended = EventFlags::HUP | EventFlags::ERR;
-    Ready::READABLE.when(flags.intersects(EventFlags::IN | EventFlags::PRI | ended))
+    let ready = Ready::READABLE.when(flags.intersects(EventFlags::IN | EventFlags::PRI | ended))
         | Ready::WRITABLE.when(flags.intersects(EventFlags::OUT | ended))
         | Ready::READ_CLOSED.when(flags.intersects(EventFlags::RDHUP | EventFlags::HUP))
         | Ready::WRITE_CLOSED.when(flags.contains(EventFlags::HUP))
         | Ready::URGENT.when(flags.contains(EventFlags::PRI))
-        | Ready::ERROR.when(flags.contains(EventFlags::ERR))
+        | Ready::ERROR.when(flags.contains(EventFlags::ERR));
+    (data != OWN_TOKEN).then_some((data.u64() as usize, ready))
 }

@@ -2,8 +2,8 @@
 //!
 //! - `add`, `modify` and `delete` say what to report of a descriptor. After `add` or `modify` the
 //!   poller reports whatever holds already, so nothing that happened before them is lost.
-//! - `wait` fills an empty `Events`, which `decode` turns into tokens and readiness. It returns on
-//!   an event, on `wake`, at its timeout, or for no reason. Only one thread at a time calls it.
+//! - `wait` adds to a list of [`Events`]. It returns on an event, on `wake`, at its timeout, or for
+//!   no reason. Only one thread at a time calls it.
 //! - `acknowledge` is given each event's descriptor, and adds what the event itself could not say.
 //! - `wake_by` has the present or next wait end by the given time of the OS, and returns false if
 //!   it cannot. It is called under the timers' lock.
@@ -14,6 +14,8 @@
 
 use std::io;
 use std::time::Duration;
+
+use crate::ready::Ready;
 
 cfg_select! {
     all(test, tendu_loom) => {
@@ -29,6 +31,9 @@ cfg_select! {
         pub(crate) use portable::*;
     }
 }
+
+/// The token of each descriptor that a wait has reported, and what it is ready for.
+pub(crate) type Events = Vec<(usize, Ready)>;
 
 /// The most descriptors that a poller takes on any back end.
 pub(crate) const DESCRIPTORS_PER_POLLER: u64 = 5;

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tendu_executor::sync::{Condvar, Mutex};
 
+use super::Events;
 use crate::{Interest, Ready, Tick};
 
 pub(crate) const ONE_SHOT: bool = false;
@@ -89,8 +90,8 @@ impl Poller {
         loop {
             let state = &mut kernel.pollers[self.0];
             let edge = std::mem::take(&mut state.edge);
-            events.0.extend(state.token.filter(|_| edge));
-            if std::mem::take(&mut state.woken) || !events.0.is_empty() || timeout.is_some() {
+            events.extend(state.token.zip(edge.then_some(Ready::READABLE)));
+            if std::mem::take(&mut state.woken) || !events.is_empty() || timeout.is_some() {
                 return;
             }
             kernel = CHANGED.wait(kernel);
@@ -109,11 +110,4 @@ impl Poller {
 
 pub(crate) fn widen(interest: Interest) -> Interest {
     interest
-}
-
-#[derive(Default)]
-pub(crate) struct Events(pub(crate) Vec<usize>);
-
-pub(crate) fn decode(events: &Events) -> impl Iterator<Item = (usize, Ready)> {
-    events.0.iter().map(|&token| (token, Ready::READABLE))
 }

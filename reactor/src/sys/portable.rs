@@ -5,18 +5,21 @@ use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::time::Duration;
 
 use rustix::fs::{FileType, fstat};
+use tendu_executor::sync::Mutex;
 
+use super::Events;
 use crate::interest::Interest;
 use crate::ready::Ready;
 use crate::tick::Tick;
 
 pub(crate) const ONE_SHOT: bool = true;
 
-pub(crate) struct Poller(polling::Poller);
+/// The second field is the buffer of a wait.
+pub(crate) struct Poller(polling::Poller, Mutex<polling::Events>);
 
 impl Poller {
     pub(crate) fn new() -> io::Result<Poller> {
-        polling::Poller::new().map(Poller)
+        Ok(Poller(polling::Poller::new()?, Mutex::default()))
     }
 
     pub(crate) fn add(&self, fd: BorrowedFd<'_>, token: usize, interest: Interest) -> io::Result<()> {
@@ -66,7 +69,10 @@ impl Poller {
 
     pub(crate) fn wait(&self, events: &mut Events, timeout: Option<Duration>) {
         let timeout = timeout.map(|it| it.min(super::LONGEST_WAIT));
-        (self.0.wait(&mut events.0, timeout)).unwrap_or_else(|error| super::broken(error));
+        let batch = &mut *self.1.lock();
+        batch.clear();
+        (self.0.wait(batch, timeout)).unwrap_or_else(|error| super::broken(error));
+        events.extend(batch.iter().map(|event| (event.key, readiness(event))));
     }
 
     pub(crate) fn wake(&self) {
@@ -108,16 +114,10 @@ fn request(token: usize, interest: Interest) -> polling::Event {
     request
 }
 
-#[derive(Default)]
-pub(crate) struct Events(pub(crate) polling::Events);
-
-pub(crate) fn decode(events: &Events) -> impl Iterator<Item = (usize, Ready)> {
-    events.0.iter().map(|event| {
-        let ready = Ready::READABLE.when(event.readable)
-            | Ready::WRITABLE.when(event.writable)
-            | (Ready::READ_CLOSED | Ready::WRITE_CLOSED).when(event.is_interrupt())
-            | Ready::URGENT.when(event.is_priority())
-            | Ready::ERROR.when(event.is_err() == Some(true));
-        (event.key, ready)
-    })
+fn readiness(event: polling::Event) -> Ready {
+    Ready::READABLE.when(event.readable)
+        | Ready::WRITABLE.when(event.writable)
+        | (Ready::READ_CLOSED | Ready::WRITE_CLOSED).when(event.is_interrupt())
+        | Ready::URGENT.when(event.is_priority())
+        | Ready::ERROR.when(event.is_err() == Some(true))
 }
