@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
-use tendu_executor::{Attached, Attachment, Scheduler, Slot, with_current};
+use tendu_executor::{Attached, Attachment, Scheduler, Slot};
 
 use crate::clock::ANY_ALTERED;
 use crate::reactor::Reactor;
@@ -51,15 +51,10 @@ impl<'a> Location<'a> {
         Attached::with_current(&CURRENT, |reactor| f(reactor.map(Location::in_runtime)))
     }
 
-    /// As [`with`](Self::with), but a thread outside any runtime is in `fallback`.
-    #[inline]
-    pub(crate) fn with_or<R>(fallback: Fallback, f: impl FnOnce(Location<'_>) -> R) -> R {
-        let is_outside = with_current(|scheduler| scheduler.is_none());
-        let other = is_outside.then(|| Attached::of(fallback(), &CURRENT));
-        Location::with(|here| {
-            let here = here.or_else(|| other.as_ref()?.as_ref().map(Location::in_runtime));
-            f(here.expect("every runtime has a reactor"))
-        })
+    /// The place that the thread would have in `fallback`. That runtime may have to be started.
+    pub(crate) fn with_fallback<R>(fallback: Fallback, f: impl FnOnce(Location<'_>) -> R) -> R {
+        let reactor = Attached::of(fallback(), &CURRENT).expect("every runtime has a reactor");
+        f(Location::in_runtime(&reactor))
     }
 
     /// The shard for this thread's timers.

@@ -138,7 +138,9 @@ impl Timer {
     }
 
     fn arm(&mut self, waker: &Waker, fallback: Fallback) -> Poll<()> {
-        let shard = Location::with_or(fallback, |here| here.timer_shard().clone());
+        let shard_of = |here: Location<'_>| here.timer_shard().clone();
+        let shard = Location::with(|here| here.map(shard_of))
+            .unwrap_or_else(|| Location::with_fallback(fallback, shard_of));
         let wake_by = |at| shard.wake_by(at);
         match shard.timers.arm(self.deadline, waker, wake_by) {
             Ok(key) => {

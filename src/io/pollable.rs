@@ -53,8 +53,7 @@ use crate::runtime::default_scheduler;
 /// It waits on the runtime that polls it, or on the default one outside any, so it can outlive a
 /// runtime. If the polling thread's own runtime has shut down, a wait fails with an error.
 ///
-/// While tasks of two current-thread runtimes wait at once, the first one's runtime serves both, and
-/// must be kept running. A cancelled `poll_*` call counts as waiting until its direction is ready.
+/// While tasks of two current-thread runtimes wait for it at once, the default runtime serves both.
 pub struct Async<T: AsFd>(Source<T>);
 
 impl<T: AsFd> Async<T> {

@@ -137,6 +137,22 @@ fn a_cancelled_read_does_not_tie_a_descriptor_to_an_idle_runtime() {
 }
 
 #[test]
+fn a_descriptor_that_two_current_thread_runtimes_wait_for_needs_neither_to_run() {
+    watchdog(|| {
+        for runs in 0..2 {
+            let (runtimes, probe) = ([current_thread(), current_thread()], Probe::new());
+            let (reader, mut writer) = runtimes[0].block_on(async { pipe() });
+            let mut waits = [(); 2].map(|()| Box::pin(reader.readable()));
+            for (runtime, wait) in runtimes.iter().zip(&mut waits) {
+                runtime.block_on(async { assert!(probe.poll(wait).is_pending()) });
+            }
+            writer.write_all(b"x").unwrap();
+            runtimes[runs].block_on(&mut waits[runs]).unwrap();
+        }
+    });
+}
+
+#[test]
 fn waits_do_not_move_to_a_runtime_that_is_only_entered() {
     watchdog(|| {
         let (running, idle, probe) = (runtime(1), current_thread(), Probe::new());

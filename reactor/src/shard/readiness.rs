@@ -205,11 +205,9 @@ impl Readiness {
         let _removed = self.waiters.lock().own.remove(&number);
     }
 
-    /// Whether no task waits but the caller, which has stored a waker for `interest`. If an event
-    /// has taken that since, the one that is left is another's.
-    pub(crate) fn is_sole_waiter(&self, interest: Interest) -> bool {
+    /// How many wakers are stored.
+    pub(crate) fn waiters(&self) -> usize {
         let Waiters { latest, own, .. } = &*self.waiters.lock();
-        latest.iter().flatten().count() + own.len() <= 1
-            && self.snapshot().ready(interest).is_empty()
+        latest.iter().flatten().count() + own.len()
     }
 }

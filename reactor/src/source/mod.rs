@@ -280,15 +280,16 @@ impl<T: AsFd> Source<T> {
         }
         let mut registration = self.registration.lock();
         let is_served = Location::with(|here| match (here, &self.origin) {
+            (Some(here), _) => registration.renew(here, wait),
             // Outside any runtime its origin serves it, so that the origin's end wakes the waiter.
             (None, Some(origin)) => {
                 Ok(registration.arm(wait)? || registration.move_to(origin, wait).is_ok())
             }
-            _ => registration.renew(here, wait),
+            (None, None) => Ok(!registration.may_be_idle() && registration.arm(wait)?),
         })?;
         match is_served {
             true => Ok(()),
-            false => Location::with_or(self.fallback, |here| registration.join(here, wait)),
+            false => Location::with_fallback(self.fallback, |here| registration.join(here, wait)),
         }
     }
 

@@ -6,6 +6,8 @@
 //!
 //! **Leaving a current-thread runtime.** Nobody may be running it, so to stay would be a hang. A
 //! wait from a pool, or from outside any runtime, takes the descriptor away even if others wait too.
+//! If they do and the wait is from a second current-thread runtime, either may stop running, so the
+//! descriptor goes to the fallback runtime, which is always driven.
 //!
 //! **A move against an event.** The descriptor is added to the new poller before it leaves the old
 //! one. An event that the old shard has fetched may be dropped, but a poller reports whatever holds
@@ -68,23 +70,30 @@ impl Registration {
         }
     }
 
-    /// Prepares another wait, from `here`. Returns false if no shard serves it yet, or if the present
-    /// one will not.
-    pub(super) fn renew(&mut self, here: Option<Location<'_>>, wait: Wait<'_>) -> io::Result<bool> {
-        // Outside any runtime the new shard would be the fallback's, which is always driven.
-        let can_leave = |here: Location<'_>| !here.reactor.clock.is_pausable() && here.is_driven();
-        let may_be_idle = (self.home.as_ref()).is_some_and(|(home, _)| !home.is_always_driven());
-        if may_be_idle && here.is_none_or(can_leave) || !self.arm(wait)? {
-            return Ok(false);
+    /// Prepares a wait from `here`. Returns false if the descriptor has to join the fallback runtime.
+    pub(super) fn renew(&mut self, here: Location<'_>, wait: Wait<'_>) -> io::Result<bool> {
+        if !self.arm(wait)? {
+            return self.join(here, wait).map(|()| true);
         }
         // The other waiters are counted under the registration's lock. So one that comes later
         // finds the descriptor on its new shard, and can take it back.
-        if let Some(shard) = here.and_then(|here| self.better_shard(here))
-            && wait.readiness.is_sole_waiter(wait.interest)
-        {
+        let Some(shard) = self.better_shard(here) else {
+            return Ok(true);
+        };
+        if self.may_be_idle() && shard.is_always_driven() {
+            self.join(here, wait)?;
+        } else if wait.readiness.waiters() > 1 {
+            return Ok(!self.may_be_idle());
+        } else if wait.readiness.snapshot().ready(wait.interest).is_empty() {
+            // No event has taken the caller's waker, so the one that was counted is no other task's.
             let _ = self.move_to(shard, wait);
         }
         Ok(true)
+    }
+
+    /// Whether the descriptor is in a runtime that nobody may be running.
+    pub(super) fn may_be_idle(&self) -> bool {
+        (self.home.as_ref()).is_some_and(|(home, _)| !home.is_always_driven())
     }
 
     /// Counts a wait from `here`, and gives the shard there that the descriptor should move to.

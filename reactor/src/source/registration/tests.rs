@@ -39,9 +39,7 @@ impl Pipe {
             },
             Location { reactor, seat },
         );
-        if !self.registration.renew(Some(here), wait).unwrap() {
-            self.registration.join(here, wait).unwrap();
-        }
+        assert!(self.registration.renew(here, wait).unwrap());
         let mut shards = reactor.shards.iter();
         let home = shards.position(|shard| !shard.sources.is_empty());
         assert!(shards.all(|shard| shard.sources.is_empty()));
