@@ -31,12 +31,12 @@ use crate::job_queue::JobQueue;
 use crate::tracker::{JobToken, Site};
 
 /// The leased thread's end of a lease, and the line that asked for it.
-pub(crate) type LeaseReceiver<R> = Box<(mpsc::UnboundedReceiver<LeaseMessage<R>>, Site)>;
+pub(crate) type LeaseReceiver<R> = (mpsc::UnboundedReceiver<LeaseMessage<R>>, Site);
 
 /// A job, or a request for a lease, on its way to a thread.
 pub(crate) struct Request<R> {
     pub(crate) job: Arc<dyn Runnable<R>>,
-    pub(crate) lease: Option<LeaseReceiver<R>>,
+    pub(crate) lease: Option<Box<LeaseReceiver<R>>>,
     pub(crate) since: Instant,
 }
 

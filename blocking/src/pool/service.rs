@@ -103,7 +103,7 @@ impl<R: 'static> PoolService<R> {
     pub(crate) fn submit<T: Send + 'static>(
         &self,
         f: impl FnOnce(&mut R) -> T + Send + 'static,
-        lease: Option<LeaseReceiver<R>>,
+        lease: Option<Box<LeaseReceiver<R>>>,
         wait: bool,
         site: Site,
     ) -> Result<(Job<T>, Option<Ticket>), PoolError> {
@@ -121,7 +121,7 @@ impl<R: 'static> PoolService<R> {
     pub(crate) async fn run<T: Send + 'static>(
         &self,
         f: impl FnOnce(&mut R) -> T + Send + 'static,
-        lease: Option<LeaseReceiver<R>>,
+        lease: Option<Box<LeaseReceiver<R>>>,
         site: Site,
     ) -> Result<T, PoolError> {
         let (mut job, ticket) = self.submit(f, lease, true, site)?;
@@ -141,7 +141,7 @@ impl<R: 'static> PoolService<R> {
                     self.serve_request(&mut request, &mut slot, &mut thread);
                 });
                 if let Some(lease) = request.lease {
-                    self.serve_lease(lease, &mut slot, &mut context);
+                    self.serve_lease(*lease, &mut slot, &mut context);
                 }
             }
             // While the thread still counts, so that there are never more resources than threads.
@@ -172,7 +172,7 @@ impl<R: 'static> PoolService<R> {
     }
 
     fn serve_lease(&self, lease: LeaseReceiver<R>, slot: &mut Slot<R>, context: &mut Context) {
-        let (mut messages, site) = *lease;
+        let (mut messages, site) = lease;
         loop {
             // The wait may be long.
             context.exit();
