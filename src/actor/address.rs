@@ -58,31 +58,40 @@ impl<M> Address<M> {
                 if !has_budget_remaining() && caller_is_actor(&self.0) {
                     drop(ready!(poll_proceed(cx)));
                 }
-                let mut sent = poll_send(&mut sending, cx, || caller_is_actor(&self.0));
-                if sent.is_pending() && HANDLING.get() != 0 {
-                    sent = self.poll_cycle(&mut sending, &mut wait, cx);
+                if wait.is_none() {
+                    // One arm for each outcome, so that a success copies no message.
+                    match poll_send(&mut sending, cx, || caller_is_actor(&self.0)) {
+                        Poll::Ready(Ok(())) => return Poll::Ready(Ok(())),
+                        Poll::Ready(Err(refused)) => return Poll::Ready(Err(refused)),
+                        Poll::Pending if HANDLING.get() == 0 => return Poll::Pending,
+                        Poll::Pending => {}
+                    }
                 }
-                if sent.is_ready() {
-                    wait = None;
-                }
-                sent
+                let sent = ready!(self.poll_send_from_actor(&mut sending, &mut wait, cx));
+                wait = None;
+                Poll::Ready(sent)
             },
         )
     }
 
-    /// Sends past the full mailbox if the actor that is sending waits in a cycle.
+    /// Goes on with a send that has to wait, and exceeds the mailbox if that ends a cycle.
     #[inline(never)]
-    fn poll_cycle(
+    fn poll_send_from_actor(
         &self,
         sending: &mut Sending<'_, Envelope<M>>,
         wait: &mut Option<Box<Wait>>,
         cx: &mut Context<'_>,
     ) -> Poll<Sent<M>> {
+        if wait.is_some()
+            && let Poll::Ready(sent) = poll_send(sending, cx, || false)
+        {
+            return Poll::Ready(sent);
+        }
         if !sending.has_queued() {
             return Poll::Pending;
         }
-        let wait = wait.get_or_insert_with(|| Box::new(Wait::for_room(channel_id(&self.0))));
-        ready!(wait.poll(cx));
+        let wait = wait.get_or_insert_with(|| Box::new(Wait::new(channel_id(&self.0), None)));
+        ready!(wait.poll_for_room(cx));
         sending.leave_queue();
         poll_send(sending, cx, || true)
     }
@@ -123,20 +132,22 @@ impl<M> Address<M> {
         if caller_is_actor(&self.0) {
             return Err(AskError::AskedItself);
         }
-        let (sender, mut answer) = oneshot::channel();
-        let note = (HANDLING.get() != 0).then(Arc::default);
-        let mut wait = (note.as_ref()).map(|note| Wait::for_answer(channel_id(&self.0), note));
-        let message = question(Reply {
-            note: note.clone(),
-            sender,
-        });
+        let (reply, mut answer) = oneshot::channel();
+        let (message, note) = (
+            question(Reply(reply)),
+            (HANDLING.get() != 0).then(Arc::default),
+        );
+        let wait = (note.as_ref()).map(|note| Wait::new(channel_id(&self.0), Some(note)));
         let sent = self.send_envelope(Envelope { message, note });
         sent.await.map_err(|_| AskError::Closed)?;
-        poll_fn(|cx| match (Pin::new(&mut answer).poll(cx), &mut wait) {
-            (Poll::Pending, Some(wait)) => wait.poll(cx).map(|()| Err(AskError::Cycle)),
-            (answer, _) => answer.map_err(|_| AskError::NoReply),
-        })
-        .await
+        let answer = match wait {
+            None => answer.await,
+            Some(mut wait) => {
+                let answer = poll_fn(|cx| wait.poll_for_answer(cx, Pin::new(&mut answer)));
+                answer.await.ok_or(AskError::Cycle)?
+            }
+        };
+        answer.map_err(|_| AskError::NoReply)
     }
 
     /// Whether the actor has stopped, so that every send fails.

@@ -1,8 +1,8 @@
 //! Finding actors that wait for each other in a cycle.
 //!
 //! A `handle` that has waited for another actor for a while adds an edge to a graph, and looks for
-//! a path that leads back to itself. Edges are added under one lock and an edge that has stopped
-//! counting never counts again, so whoever adds the last edge of a cycle sees all of it. A wait that
+//! a path that leads back to itself. An edge begins to count only when it is added or renewed, and
+//! that is done under one lock, so whoever does it last for a cycle sees all of it. A wait that
 //! ends in time costs a timer, and never touches the graph.
 //!
 //! One wait of the cycle then *gives way*. If any waits for room in a mailbox, that one does, by
@@ -14,7 +14,7 @@ use std::ops::RangeInclusive;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, Wake, Waker, ready};
 use std::time::Duration;
 
 use tendu_executor::sync::Mutex;
@@ -41,34 +41,51 @@ thread_local! {
 
 /// Goes with a message from one `handle` to another, if it is a question or exceeds the mailbox.
 ///
-/// A question's `Reply` holds it, and so does the actor until its `handle` for that message returns.
+/// The actor drops it when its `handle` for that message returns or spawns a task. From then on any
+/// task may have the `Reply`.
 #[derive(Default)]
 pub(super) struct Note {
     pub(super) exceeds_mailbox: AtomicBool,
 }
 
-/// What a `handle` waits for.
-#[derive(Clone)]
-enum Need {
-    Room,
-    Answer(Weak<Note>),
+/// A waker that remembers that it has been woken.
+struct FlagWaker {
+    waker: Waker,
+    is_woken: AtomicBool,
+}
+
+impl FlagWaker {
+    fn new(cx: &Context<'_>) -> Arc<Self> {
+        Arc::new(Self {
+            waker: cx.waker().clone(),
+            is_woken: AtomicBool::new(false),
+        })
+    }
+}
+
+impl Wake for FlagWaker {
+    fn wake(self: Arc<Self>) {
+        self.is_woken.store(true, Relaxed);
+        self.waker.wake_by_ref();
+    }
 }
 
 struct Edge {
     to: ActorId,
-    need: Need,
-    waker: Option<Waker>,
+    /// The note of an `ask`. A `send` has none.
+    question: Option<Weak<Note>>,
+    /// An answer wakes this, so it is noticed even if the `ask` is not polled.
+    waker: Arc<FlagWaker>,
     gives_way: bool,
 }
 
 impl Edge {
-    /// Whether the wait can end only if `to` gets further. A reply that has outlived its `handle`
-    /// does not count, since any task may have it by now.
+    /// Whether the wait can end only if `to` gets further.
     fn counts(&self) -> bool {
-        match &self.need {
-            Need::Room => !self.gives_way,
-            Need::Answer(note) => !self.gives_way && note.strong_count() == 2,
-        }
+        let has_question = |note: &Weak<Note>| note.strong_count() > 0;
+        !self.gives_way
+            && !self.waker.is_woken.load(Relaxed)
+            && self.question.as_ref().is_none_or(has_question)
     }
 }
 
@@ -92,7 +109,7 @@ fn find_victim(graph: &Graph, start: Key) -> Option<Key> {
         if !edge.counts() || !visited.insert(edge.to) {
             continue;
         }
-        let send = send.or(matches!(edge.need, Need::Room).then_some(key));
+        let send = send.or(edge.question.is_none().then_some(key));
         if edge.to == start.0 {
             return Some(send.unwrap_or(start));
         }
@@ -112,34 +129,49 @@ pub(super) fn remove_edges(actor: ActorId) {
 /// One wait of a `handle` for the actor `to`.
 pub(super) struct Wait {
     to: ActorId,
-    need: Need,
+    question: Option<Weak<Note>>,
     delay: Sleep,
     key: Option<Key>,
 }
 
 impl Wait {
-    pub(super) fn for_room(to: ActorId) -> Self {
-        Self::new(to, Need::Room, SEND_DELAY)
-    }
-
-    pub(super) fn for_answer(to: ActorId, note: &Arc<Note>) -> Self {
-        Self::new(to, Need::Answer(Arc::downgrade(note)), ASK_DELAY)
-    }
-
-    fn new(to: ActorId, need: Need, delay: Duration) -> Self {
+    /// A wait for the answer to a `question`, or else for room.
+    pub(super) fn new(to: ActorId, question: Option<&Arc<Note>>) -> Self {
         Self {
             to,
-            need,
-            delay: sleep(delay),
+            question: question.map(Arc::downgrade),
+            delay: sleep(question.map_or(SEND_DELAY, |_| ASK_DELAY)),
             key: None,
         }
     }
 
-    /// Ready when this wait must give way.
-    pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    /// Ready when the `send` must give way.
+    pub(super) fn poll_for_room(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        ready!(Pin::new(&mut self.delay).poll(cx));
+        self.poll_edge(FlagWaker::new(cx))
+    }
+
+    /// Polls `answer`. Gives `None` when the `ask` must give way.
+    pub(super) fn poll_for_answer<F: Future>(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut answer: Pin<&mut F>,
+    ) -> Poll<Option<F::Output>> {
+        if let Poll::Ready(answer) = answer.as_mut().poll(cx) {
+            return Poll::Ready(Some(answer));
+        }
+        ready!(Pin::new(&mut self.delay).poll(cx));
+        let waker = FlagWaker::new(cx);
+        match answer.poll(&mut Context::from_waker(&waker.clone().into())) {
+            Poll::Ready(answer) => Poll::Ready(Some(answer)),
+            Poll::Pending => self.poll_edge(waker).map(|()| None),
+        }
+    }
+
+    /// Adds or renews the edge, and ends the cycles that go through it.
+    fn poll_edge(&mut self, waker: Arc<FlagWaker>) -> Poll<()> {
         static NEXT_WAIT: AtomicU64 = AtomicU64::new(0);
 
-        ready!(Pin::new(&mut self.delay).poll(cx));
         let from = HANDLING.get();
         if self.key.is_some_and(|key| key.0 != from) {
             self.remove_edge();
@@ -149,21 +181,19 @@ impl Wait {
         }
         ADDED_EDGE.set(true);
         let key = *(self.key).get_or_insert_with(|| (from, NEXT_WAIT.fetch_add(1, Relaxed)));
-        let (mut waker, mut to_wake) = (Some(cx.waker().clone()), Vec::new());
 
-        let mut graph = GRAPH.get().lock();
-        let is_new = !graph.contains_key(&key);
-        let edge = graph.entry(key).or_insert_with(|| Edge {
+        let (mut graph, mut to_wake) = (GRAPH.get().lock(), Vec::new());
+        let edge = Edge {
             to: self.to,
-            need: self.need.clone(),
-            waker: None,
-            gives_way: false,
-        });
-        std::mem::swap(&mut edge.waker, &mut waker);
-        while is_new && let Some(victim) = find_victim(&graph, key) {
+            question: self.question.clone(),
+            waker,
+            gives_way: graph.get(&key).is_some_and(|it| it.gives_way),
+        };
+        let _dropped_after_the_lock = graph.insert(key, edge);
+        while let Some(victim) = find_victim(&graph, key) {
             let edge = graph.get_mut(&victim).expect("it was just found");
             edge.gives_way = true;
-            to_wake.extend(edge.waker.take_if(|_| victim != key));
+            to_wake.extend((victim != key).then(|| Waker::from(edge.waker.clone())));
         }
         let gives_way = graph[&key].gives_way;
         drop(graph);

@@ -15,6 +15,7 @@ use tendu_sync::mpsc::mailbox::{BatchReceiver, channel_id};
 use tendu_sync::{Semaphore, mpsc};
 
 use super::deadlock::{self, ADDED_EDGE, ActorId, HANDLING, Note};
+use crate::task::Id;
 
 pub(super) struct Envelope<M> {
     pub(super) message: M,
@@ -106,7 +107,10 @@ impl<M> Mailbox<M> {
 
     /// Ends the turn in the middle of a message. The handler may be waiting for any of the waiting
     /// senders, so no place is held back.
-    fn pause(&mut self) {
+    fn pause(&mut self, last_spawned: u64) {
+        // The new task may have been given the reply.
+        self.note
+            .take_if(|_| Id::last_of_this_thread() != last_spawned);
         self.left = self.batch - 1;
         self.receiver.free(mem::take(&mut self.emptied));
         self.has_edges |= ADDED_EDGE.take();
@@ -150,12 +154,12 @@ impl<M, F: Future<Output = ()>> Future for Handling<'_, M, F> {
             }
         }
 
-        let this = self.project();
+        let (this, last_spawned) = (self.project(), Id::last_of_this_thread());
         let restore = Restore(HANDLING.replace(this.mailbox.receiver.channel_id()));
         let poll = this.handler.poll(cx);
         drop(restore);
         if poll.is_pending() {
-            this.mailbox.pause();
+            this.mailbox.pause(last_spawned);
         } else if this.mailbox.note.is_some() | this.mailbox.has_edges | ADDED_EDGE.get() {
             this.mailbox.finish_message();
         }

@@ -142,6 +142,7 @@ fn an_actor_may_ask_back_once_it_has_replied_or_has_passed_the_reply_on() {
         assert_eq!(ask_back(drop, true).await, (Err(AskError::NoReply), Ok(())));
         let pass_on = |it: Reply<()>| drop(tendu::spawn(sleep(HOUR * 2).map(|()| it.send(()))));
         assert_eq!(ask_back(pass_on, false).await, (Ok(()), Ok(())));
+        assert_eq!(ask_back(pass_on, true).await, (Ok(()), Ok(())));
     });
 }
 
