@@ -8,7 +8,7 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll};
@@ -17,7 +17,7 @@ use slab::Slab;
 use tendu_executor::sync::Mutex;
 
 use crate::fork::PerProcess;
-use crate::io::job::job_error;
+use crate::io::job::{job_error, on_pool};
 use crate::io::job_wait::{Attempt, JobWait};
 use crate::sync::Notify;
 use crate::task::spawn_blocking;
@@ -26,7 +26,7 @@ use crate::task::spawn_blocking;
 pub(super) enum Target {
     /// An open file and its clones, by the address of what they share.
     File(usize),
-    /// A path and all that is under it. Paths are compared as they are written.
+    /// A path and all that is under it. Links and `..` are not resolved, since that could block.
     Path(PathBuf),
     /// The two paths of a `rename`.
     Paths([PathBuf; 2]),
@@ -45,13 +45,20 @@ impl Target {
 
     /// Whether it matters that a change to this is made before a call on `later`.
     fn affects(&self, later: &Target) -> bool {
-        let nested = |one: &Path, other: &Path| one.starts_with(other) || other.starts_with(one);
+        let nested = |one: &Path, other: &Path| is_within(one, other) || is_within(other, one);
         let mut changed = self.paths().iter();
         match (self, later) {
             (Target::File(one), Target::File(other)) => one == other,
-            (_, Target::Lookup(path)) => changed.any(|changed| path.starts_with(changed)),
+            (_, Target::Lookup(path)) => changed.any(|changed| is_within(path, changed)),
             _ => changed.any(|changed| later.paths().iter().any(|path| nested(changed, path))),
         }
+    }
+}
+
+fn is_within(path: &Path, base: &Path) -> bool {
+    match (path::absolute(path), path::absolute(base)) {
+        (Ok(path), Ok(base)) => path.starts_with(base),
+        _ => path.starts_with(base),
     }
 }
 
@@ -139,18 +146,32 @@ pub(super) async fn make<R: Send + 'static>(
     target: Target,
     work: impl FnOnce(&Target) -> io::Result<R> + Send + 'static,
 ) -> io::Result<R> {
+    let (_caller, job) = prepare(target, work).await?;
+    spawn_blocking(job).await.map_err(job_error)?
+}
+
+/// As [`make`], but shutdown does not wait for it, and if it is cancelled in the queue it is not made.
+pub(super) async fn make_abandonable<R: Send + 'static>(
+    target: Target,
+    work: impl FnOnce(&Target) -> io::Result<R> + Send + 'static,
+) -> io::Result<R> {
+    let (_caller, job) = prepare(target, work).await?;
+    on_pool(job).await
+}
+
+async fn prepare<R>(
+    target: Target,
+    work: impl FnOnce(&Target) -> io::Result<R>,
+) -> io::Result<(Caller, impl FnOnce() -> io::Result<R>)> {
     settled(&target).await?;
     let state = Mutex::default();
     let change = Arc::new(Change { target, state });
-    let (job, _caller) = (Job(Arc::clone(&change)), Caller(change));
-    // Only a change that has no caller any more is withdrawn.
-    let withdrawn = || Err(io::ErrorKind::Interrupted.into());
-    spawn_blocking(move || match job.begin() {
+    let job = Job(Arc::clone(&change));
+    Ok((Caller(change), move || match job.begin() {
         true => work(&job.0.target),
-        false => withdrawn(),
-    })
-    .await
-    .map_err(job_error)?
+        // Only a change that has no caller any more is withdrawn.
+        false => Err(io::ErrorKind::Interrupted.into()),
+    }))
 }
 
 /// The future's part in a change. It lists the change if it is dropped too early.

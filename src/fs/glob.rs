@@ -123,7 +123,7 @@ impl Part {
     }
 }
 
-enum Task {
+enum Step {
     /// Look in a folder for children that match any of these parts, given by rising index.
     Enter(PathBuf, Vec<usize>),
     Report(Result<PathBuf, Failure>),
@@ -134,7 +134,7 @@ struct Search {
     parts: Vec<Part>,
     folders_only: bool,
     /// A stack: the last comes first.
-    tasks: Vec<Task>,
+    steps: Vec<Step>,
 }
 
 impl Search {
@@ -148,19 +148,19 @@ impl Search {
             parts.push(Part::parse("*".as_ref())?);
         }
         let folders_only = pattern.as_os_str().as_bytes().ends_with(b"/");
-        let tasks = parts
+        let steps = parts
             .first()
-            .map(|_| Task::Enter(PathBuf::new(), vec![0]))
+            .map(|_| Step::Enter(PathBuf::new(), vec![0]))
             .into_iter()
             .collect();
         Ok(Self {
             parts,
             folders_only,
-            tasks,
+            steps,
         })
     }
 
-    /// Adds the tasks for the children of `folder`, so that they are done in order of name.
+    /// Adds the steps for the children of `folder`, so that they are done in order of name.
     fn enter(&mut self, folder: &Path, live: &[usize]) -> io::Result<()> {
         // A plain name needs no listing, which also serves `/`, `..` and unlistable folders.
         if let [index] = *live
@@ -205,17 +205,17 @@ impl Search {
         }
         if recursive && file_type.is_symlink() && is_loop(&folder.join(name)) {
             return self
-                .tasks
-                .push(Task::Report(Err(link_loop(folder.join(name)))));
+                .steps
+                .push(Step::Report(Err(link_loop(folder.join(name)))));
         }
         next.sort_unstable();
         next.dedup();
         let complete = next.pop_if(|index| *index == self.parts.len()).is_some();
         if !next.is_empty() && (file_type.is_dir() || file_type.is_symlink()) {
-            self.tasks.push(Task::Enter(folder.join(name), next));
+            self.steps.push(Step::Enter(folder.join(name), next));
         }
         if complete && (!self.folders_only || folder.join(name).is_dir()) {
-            self.tasks.push(Task::Report(Ok(folder.join(name))));
+            self.steps.push(Step::Report(Ok(folder.join(name))));
         }
     }
 }
@@ -224,9 +224,9 @@ impl Iterator for Search {
     type Item = Finding<PathBuf>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        Some(match self.tasks.pop()? {
-            Task::Report(item) => Some(item),
-            Task::Enter(folder, live) => match self.enter(&folder, &live) {
+        Some(match self.steps.pop()? {
+            Step::Report(item) => Some(item),
+            Step::Enter(folder, live) => match self.enter(&folder, &live) {
                 Err(error)
                     if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
                 {

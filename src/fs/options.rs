@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use std::{fs, io};
 
 use super::File;
+use super::changes::{self, Target};
 use super::paths::{change, look_up};
 
 /// How to open a file. The options mean what they do in [`std::fs::OpenOptions`].
@@ -24,53 +25,63 @@ use super::paths::{change, look_up};
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug)]
-pub struct OpenOptions(fs::OpenOptions);
+pub struct OpenOptions {
+    std: fs::OpenOptions,
+    /// Whether opening may create or empty the file.
+    may_change: bool,
+}
 
 impl OpenOptions {
     /// Starts with every option off.
     pub fn new() -> OpenOptions {
-        Self(fs::OpenOptions::new())
+        Self {
+            std: fs::OpenOptions::new(),
+            may_change: false,
+        }
     }
 
     /// Allows reading.
     pub fn read(&mut self, read: bool) -> &mut OpenOptions {
-        self.0.read(read);
+        self.std.read(read);
         self
     }
 
     /// Allows writing.
     pub fn write(&mut self, write: bool) -> &mut OpenOptions {
-        self.0.write(write);
+        self.std.write(write);
         self
     }
 
     /// Allows writing, and puts every write at the end of the file.
     pub fn append(&mut self, append: bool) -> &mut OpenOptions {
-        self.0.append(append);
+        self.std.append(append);
         self
     }
 
     /// Empties the file on opening it. Needs `write`.
     pub fn truncate(&mut self, truncate: bool) -> &mut OpenOptions {
-        self.0.truncate(truncate);
+        self.std.truncate(truncate);
+        self.may_change |= truncate;
         self
     }
 
     /// Creates the file if it is missing. Needs `write` or `append`.
     pub fn create(&mut self, create: bool) -> &mut OpenOptions {
-        self.0.create(create);
+        self.std.create(create);
+        self.may_change |= create;
         self
     }
 
     /// Creates the file, and fails if anything is at the path already. Needs `write` or `append`.
     pub fn create_new(&mut self, create_new: bool) -> &mut OpenOptions {
-        self.0.create_new(create_new);
+        self.std.create_new(create_new);
+        self.may_change |= create_new;
         self
     }
 
     /// Sets the permission bits of a created file, before the umask. The default is `0o666`.
     pub fn mode(&mut self, mode: u32) -> &mut OpenOptions {
-        self.0.mode(mode);
+        self.std.mode(mode);
         self
     }
 
@@ -78,7 +89,8 @@ impl OpenOptions {
     ///
     /// Reads and writes go through buffers of no special alignment, which `O_DIRECT` may refuse.
     pub fn custom_flags(&mut self, flags: i32) -> &mut OpenOptions {
-        self.0.custom_flags(flags);
+        self.std.custom_flags(flags);
+        self.may_change |= flags & (libc::O_CREAT | libc::O_TRUNC) != 0;
         self
     }
 
@@ -90,10 +102,24 @@ impl OpenOptions {
     ///
     /// # Cancel safety
     ///
-    /// A cancelled open may still create or empty the file, which is then closed. Shutdown does
-    /// not wait for it, so a FIFO with nobody at the other end does not keep the process alive.
+    /// A cancelled open may still create or empty the file, but not after a later call on the path.
+    /// Shutdown does not wait for it, so a FIFO with nobody at the other end does not keep the
+    /// process alive.
     pub async fn open(&self, path: impl AsRef<Path>) -> io::Result<File> {
-        let options = self.0.clone();
+        let path = path.as_ref();
+        if self.may_change {
+            // Opening a FIFO or a device changes nothing, and may wait for a later call on the path.
+            let (options, target) = (self.std.clone(), Target::Path(path.to_owned()));
+            let opened = changes::make_abandonable(target, move |target| {
+                let path = &target.paths()[0];
+                let is_special = fs::metadata(path).is_ok_and(|it| !it.is_file());
+                (!is_special).then(|| options.open(path)).transpose()
+            });
+            if let Some(file) = opened.await? {
+                return Ok(File::from_std(file));
+            }
+        }
+        let options = self.std.clone();
         look_up(path, move |path| options.open(path))
             .await
             .map(File::from_std)
@@ -108,7 +134,10 @@ impl Default for OpenOptions {
 
 impl From<fs::OpenOptions> for OpenOptions {
     fn from(options: fs::OpenOptions) -> Self {
-        Self(options)
+        Self {
+            std: options,
+            may_change: true,
+        }
     }
 }
 

@@ -1,14 +1,18 @@
 //! The calls that take a path. Each is one job on the pool.
 
 use std::fs::{self, Metadata, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::FileType;
 
 use super::File;
 use super::changes::{self, Target};
 use crate::io::job::on_pool;
-use crate::io::traits::write_all;
+use crate::io::sys;
+use crate::io::traits::{read_to_end, write_all};
 
 /// Runs a call that looks at `path` or opens it.
 pub(super) async fn look_up<R: Send + 'static>(
@@ -100,9 +104,32 @@ pub async fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> io::Re
 ///
 /// # Cancel safety
 ///
-/// A cancelled call leaves a file as it was. What it takes from a FIFO is lost.
+/// A cancelled call leaves a file as it was. From a FIFO it loses what it had read, and takes no more.
 pub async fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
-    look_up(path, |path| fs::read(path)).await
+    read_whole(path, Ok).await
+}
+
+/// Reads a file and calls `finish` in one job. A stream is read by the task, which can be cancelled.
+async fn read_whole<T: Send + 'static>(
+    path: impl AsRef<Path>,
+    finish: fn(Vec<u8>) -> io::Result<T>,
+) -> io::Result<T> {
+    let whole_or_stream = look_up(path, move |path| {
+        let file = fs::File::open(path)?;
+        let size = match sys::type_and_size(file.as_fd()) {
+            Some((FileType::Fifo | FileType::CharacterDevice, _)) => return Ok(Err(file)),
+            other => other.map_or(0, |(_, size)| size),
+        };
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(size.try_into().unwrap_or(usize::MAX))?;
+        // A plain `File` would ask the OS for its size again.
+        file.take(u64::MAX).read_to_end(&mut bytes)?;
+        finish(bytes).map(Ok)
+    });
+    match whole_or_stream.await? {
+        Ok(whole) => Ok(whole),
+        Err(stream) => finish(read_to_end(&mut File::from_std(stream)).await?),
+    }
 }
 
 /// Reads a whole file as UTF-8.
@@ -113,9 +140,13 @@ pub async fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
 ///
 /// # Cancel safety
 ///
-/// A cancelled call leaves a file as it was. What it takes from a FIFO is lost.
+/// A cancelled call leaves a file as it was. From a FIFO it loses what it had read, and takes no more.
 pub async fn read_to_string(path: impl AsRef<Path>) -> io::Result<String> {
-    look_up(path, |path| fs::read_to_string(path)).await
+    read_whole(path, |bytes| {
+        let message = "stream did not contain valid UTF-8";
+        String::from_utf8(bytes).map_err(|_| io::Error::new(ErrorKind::InvalidData, message))
+    })
+    .await
 }
 
 /// The length, type, permissions and times of what `path` leads to, following links.

@@ -166,6 +166,53 @@ fn a_call_waits_for_a_cancelled_change_that_has_begun() {
     });
 }
 
+/// A lease makes the open wait, just before it empties the file.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_call_waits_for_a_cancelled_create_that_has_begun_however_it_writes_the_path() {
+    use std::os::fd::AsRawFd;
+
+    let name =
+        "cancel::a_call_waits_for_a_cancelled_create_that_has_begun_however_it_writes_the_path";
+    crate::common::isolated(name, || {
+        run(async |scratch| {
+            std::env::set_current_dir(scratch.root()).unwrap();
+            let path = scratch.put("file", "older");
+            let holder = std::fs::File::open(&path).unwrap();
+            // SAFETY: the calls take plain numbers.
+            let lease = |command| unsafe {
+                libc::signal(libc::SIGIO, libc::SIG_IGN);
+                libc::fcntl(holder.as_raw_fd(), command, libc::F_RDLCK)
+            };
+            assert_eq!(lease(libc::F_SETLEASE), 0);
+            let mut creating = Box::pin(File::create("./file"));
+            while lease(libc::F_GETLEASE) == libc::F_RDLCK {
+                timeout(MOMENT, &mut creating).await.unwrap_err();
+            }
+            drop(creating);
+            timeout(MOMENT, fs::metadata(&path)).await.unwrap_err();
+            drop(holder);
+            assert_eq!(fs::metadata(&path).await.unwrap().len(), 0);
+        });
+    });
+}
+
+#[test]
+fn a_cancelled_read_of_a_whole_fifo_takes_no_more() {
+    run(async |scratch| {
+        let fifo = scratch.fifo();
+        let mut both_ends = File::from_std(crate::support::open_both_ways(&fifo));
+        timeout(MOMENT, fs::read(&fifo)).await.unwrap_err();
+        both_ends.write_all(b"later").await.unwrap();
+        tendu::time::sleep(MOMENT).await;
+        assert_eq!(both_ends.read(&mut [0; 8]).await.unwrap(), 5);
+
+        drop(both_ends);
+        let (text, sent) = tendu::join!(fs::read_to_string(&fifo), fs::write(&fifo, "whole"));
+        assert_eq!((text.unwrap(), sent.unwrap()), ("whole".into(), ()));
+    });
+}
+
 #[test]
 fn a_cancelled_copy_does_not_hold_up_calls_on_its_source() {
     run(async |scratch| {

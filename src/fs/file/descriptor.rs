@@ -1,7 +1,7 @@
 //! What a [`File`](super::File) shares with its pool jobs and with its clones.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,7 +12,7 @@ use tendu_executor::sync::Mutex;
 use super::page_cache::{Cached, PageCache};
 use crate::fs::changes::Target;
 use crate::io::read_buffer::{BlockingRead, ReadBuffer};
-use crate::io::sys::Kind;
+use crate::io::sys::{self, Kind};
 use crate::sync::oneshot;
 
 /// An open descriptor, kept alive by its handle and by the jobs that use it.
@@ -139,12 +139,7 @@ impl BlockingRead for Arc<Descriptor> {
     }
 
     fn read(&self, buf: &mut [u8]) -> io::Result<usize> {
-        loop {
-            match self.file().read(buf) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                answer => return answer,
-            }
-        }
+        sys::read_from(self.file(), buf)
     }
 }
 

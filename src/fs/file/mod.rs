@@ -18,8 +18,8 @@ use self::cursor::Waits;
 use self::descriptor::Descriptor;
 use super::{OpenOptions, changes};
 use crate::io::MAX_TRANSFER;
+use crate::io::fd_traits::impl_fd_traits;
 use crate::io::job::on_pool;
-use crate::io::traits::impl_fd_traits;
 
 /// An open file.
 ///
