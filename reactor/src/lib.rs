@@ -38,6 +38,7 @@ pub use location::{Fallback, ensure_running, is_in_drop_in, now, shut_down_error
 pub use reactor::Reactor;
 pub use ready::Ready;
 pub use shut_down::is_rt_shutdown_err;
+pub use slab::{Key, Slab};
 pub use source::{ReadyEvent, Source};
 pub use tick::Tick;
 pub use timer::Timer;

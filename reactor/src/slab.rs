@@ -7,7 +7,7 @@
 use std::ops::{Index, IndexMut};
 
 /// A value's place. It may be given out again as soon as the value is removed.
-pub(crate) type Key = u32;
+pub type Key = u32;
 
 /// Every key is less than this, so callers may give greater numbers another meaning.
 pub(crate) const KEY_LIMIT: Key = 1 << 31;
@@ -28,7 +28,9 @@ impl<T> Page<T> {
     }
 }
 
-pub(crate) struct Slab<T> {
+/// Values that are found by the key which their insertion gave.
+#[allow(missing_debug_implementations)]
+pub struct Slab<T> {
     /// `None` for a page without values.
     pages: Vec<Option<Box<Page<T>>>>,
     /// The numbers of the pages that are not full. The last is filled first.
@@ -48,11 +50,25 @@ impl<T> Default for Slab<T> {
 }
 
 impl<T> Slab<T> {
+    /// The key that the next insertion gives.
     #[inline]
-    pub(crate) fn insert(&mut self, value: T) -> Key {
+    pub fn vacant_key(&self) -> Key {
+        let number = *self.with_room.last().unwrap_or(&(self.pages.len() as Key));
+        let page = self.pages.get(number as usize).and_then(Option::as_ref);
+        number * PAGE_SLOTS + page.map_or(0, |page| page.used.trailing_ones())
+    }
+
+    /// Every value, in no useful order.
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        (self.pages.iter().flatten()).flat_map(|page| page.slots.iter().flatten())
+    }
+
+    /// Adds a value.
+    #[inline]
+    pub fn insert(&mut self, value: T) -> Key {
         let number = *self.with_room.last().unwrap_or(&(self.pages.len() as Key));
         if self.with_room.is_empty() {
-            assert!(number < KEY_LIMIT / PAGE_SLOTS, "too many waits");
+            assert!(number < KEY_LIMIT / PAGE_SLOTS, "a table is full");
             self.pages.push(None);
             self.with_room.push(number);
         }
@@ -73,8 +89,9 @@ impl<T> Slab<T> {
         page.slots[(key % PAGE_SLOTS) as usize].as_ref()
     }
 
+    /// Takes a value out.
     #[inline]
-    pub(crate) fn remove(&mut self, key: Key) -> Option<T> {
+    pub fn remove(&mut self, key: Key) -> Option<T> {
         let (number, slot) = (key / PAGE_SLOTS, key % PAGE_SLOTS);
         let place = self.pages.get_mut(number as usize)?;
         let page = place.as_mut()?;
@@ -124,7 +141,8 @@ mod tests {
         for value in 0..100_000 {
             let percent_inserts = if value / 2000 % 2 == 0 { 80 } else { 20 };
             if list.is_empty() || rng.u8(..100) < percent_inserts {
-                list.push((slab.insert(value), value));
+                list.push((slab.vacant_key(), value));
+                assert_eq!(Some(&(slab.insert(value), value)), list.last());
             } else {
                 let (key, value) = list.swap_remove(rng.usize(..list.len()));
                 assert_eq!((slab[key], slab.remove(key)), (value, Some(value)));

@@ -1,18 +1,18 @@
 //! A group of tasks that are joined in the order they finish.
 //!
 //! The set keeps the [`JoinHandle`]s, and does not poll them while their tasks run. Each task
-//! carries a [`Notice`] that is dropped with its future, however that ends, and puts the task's
+//! carries an [`EndGuard`] that is dropped with its future, however that ends, and puts the task's
 //! key on a list. So joining looks only at tasks that have ended, and costs the same in a set of
 //! any size.
 //!
-//! Invariant: every handle in the set has its key on the list once, or has a live notice. The
-//! joiner stores its waker in the critical section in which it finds the list empty, and a notice
+//! Invariant: every handle in the set has its key on the list once, or has a live guard. The
+//! joiner stores its waker in the critical section in which it finds the list empty, and a guard
 //! takes the waker in the one in which it adds its key, so no wake is missed.
 //!
-//! A notice is dropped just before the task's result is stored, with no user code between. A
+//! A guard is dropped just before the task's result is stored, with no user code between. A
 //! joiner that comes in that gap waits on the handle itself.
 //!
-//! The future of a local task may be leaked instead of dropped. So its notice is the waker that its
+//! The future of a local task may be leaked instead of dropped. So its guard is the waker that its
 //! handle holds, which is spent just after the task ends in either way.
 
 use std::collections::VecDeque;
@@ -23,13 +23,16 @@ use std::task::{Context, Poll, Wake, Waker, ready};
 use std::{fmt, mem, panic, thread};
 
 use pin_project_lite::pin_project;
-use slab::Slab;
 use tendu_executor::coop::unconstrained;
 use tendu_executor::sync::Mutex;
 use tendu_executor::wake_all;
+use tendu_reactor::{Key, Slab};
 
 use super::{AbortHandle, Id, JoinError, JoinHandle, LocalSet, boxed_if_large};
 use crate::runtime::Handle;
+
+/// The keys that a list keeps room for after a burst.
+const KEPT_KEYS: usize = 1024;
 
 /// A group of tasks with one output type, which are joined in the order they finish.
 ///
@@ -56,14 +59,15 @@ use crate::runtime::Handle;
 /// ```
 pub struct JoinSet<T> {
     tasks: Slab<JoinHandle<T>>,
+    len: usize,
     /// Keys taken from `shared` and not yet joined, oldest first.
-    ended: VecDeque<usize>,
+    ended: VecDeque<Key>,
     shared: Arc<Mutex<Shared>>,
 }
 
 #[derive(Default)]
 struct Shared {
-    ended: VecDeque<usize>,
+    ended: VecDeque<Key>,
     joiner: Option<Waker>,
 }
 
@@ -71,7 +75,8 @@ impl<T> JoinSet<T> {
     /// An empty set.
     pub fn new() -> Self {
         JoinSet {
-            tasks: Slab::new(),
+            tasks: Slab::default(),
+            len: 0,
             ended: VecDeque::new(),
             shared: Arc::new(Mutex::new(Shared::default())),
         }
@@ -79,18 +84,18 @@ impl<T> JoinSet<T> {
 
     /// How many tasks have not been joined, finished or not.
     pub fn len(&self) -> usize {
-        self.tasks.len()
+        self.len
     }
 
     /// Whether there is no task to join.
     pub fn is_empty(&self) -> bool {
-        self.tasks.is_empty()
+        self.len == 0
     }
 
     /// Aborts every task. They stay in the set, and each is joined with a cancellation error, or
     /// with its output if it finishes first. A blocking job that has started runs to its end.
     pub fn abort_all(&mut self) {
-        for (_, task) in &self.tasks {
+        for task in self.tasks.values() {
             task.abort();
         }
     }
@@ -104,9 +109,9 @@ impl<T: 'static> JoinSet<T> {
         F: Future<Output = T> + Send + 'static,
         T: Send,
     {
-        let (vacancy, notice) = self.vacancy();
+        let (vacancy, guard) = self.vacancy();
         boxed_if_large!(Box::pin, F, |task| {
-            vacancy.fill(super::spawn(Member::new(task, notice)))
+            vacancy.fill(super::spawn(Member::new(task, guard)))
         })
     }
 
@@ -117,9 +122,9 @@ impl<T: 'static> JoinSet<T> {
         F: Future<Output = T> + Send + 'static,
         T: Send,
     {
-        let (vacancy, notice) = self.vacancy();
+        let (vacancy, guard) = self.vacancy();
         boxed_if_large!(Box::pin, F, |task| {
-            vacancy.fill(handle.spawn(Member::new(task, notice)))
+            vacancy.fill(handle.spawn(Member::new(task, guard)))
         })
     }
 
@@ -150,10 +155,10 @@ impl<T: 'static> JoinSet<T> {
     }
 
     fn adopt_local(&mut self, mut task: JoinHandle<T>) -> AbortHandle {
-        let (vacancy, notice) = self.vacancy();
+        let (vacancy, guard) = self.vacancy();
         // It runs only on this thread, so it cannot end between the test and the poll.
         if !task.is_finished() {
-            let waker = Waker::from(Arc::new(notice));
+            let waker = Waker::from(Arc::new(guard));
             let _ = pin!(unconstrained(&mut task)).poll(&mut Context::from_waker(&waker));
         }
         vacancy.fill(task)
@@ -166,9 +171,9 @@ impl<T: 'static> JoinSet<T> {
         F: FnOnce() -> T + Send + 'static,
         T: Send,
     {
-        let (vacancy, notice) = self.vacancy();
+        let (vacancy, guard) = self.vacancy();
         boxed_if_large!(Box::new, F, |f| {
-            vacancy.fill(super::spawn_blocking(Member::new(f, notice).into_job()))
+            vacancy.fill(super::spawn_blocking(Member::new(f, guard).into_job()))
         })
     }
 
@@ -179,18 +184,18 @@ impl<T: 'static> JoinSet<T> {
         F: FnOnce() -> T + Send + 'static,
         T: Send,
     {
-        let (vacancy, notice) = self.vacancy();
+        let (vacancy, guard) = self.vacancy();
         boxed_if_large!(Box::new, F, |f| {
-            vacancy.fill(handle.spawn_blocking(Member::new(f, notice).into_job()))
+            vacancy.fill(handle.spawn_blocking(Member::new(f, guard).into_job()))
         })
     }
 
-    fn vacancy(&mut self) -> (Vacancy<'_, T>, Notice) {
-        let notice = Notice {
+    fn vacancy(&mut self) -> (Vacancy<'_, T>, EndGuard) {
+        let guard = EndGuard {
             shared: self.shared.clone(),
             key: self.tasks.vacant_key(),
         };
-        (Vacancy(self), notice)
+        (Vacancy(self), guard)
     }
 
     /// Waits for a task to finish and removes it. `None` means that the set is empty.
@@ -270,9 +275,9 @@ impl<T: 'static> JoinSet<T> {
 
     /// Removes every task from the set, and lets them all run on.
     pub fn detach_all(&mut self) {
-        // The detached tasks' notices go to the old list, where they match no new key.
+        // The detached tasks' guards go to the old list, where they match no new key.
         let mut old = mem::take(self);
-        old.tasks.clear();
+        old.tasks = Slab::default();
     }
 
     fn poll_join(&mut self, cx: &mut Context<'_>) -> Poll<Option<Joined<T>>> {
@@ -280,7 +285,7 @@ impl<T: 'static> JoinSet<T> {
             return Poll::Ready(None);
         }
         if self.ended.is_empty() {
-            // Wakers are user code: this one and the one it replaces are dropped after the guard.
+            // Wakers are user code: this one and the one it replaces are dropped after the lock.
             let mut waker = Some(cx.waker().clone());
             let mut shared = self.shared.lock();
             if shared.ended.is_empty() {
@@ -294,7 +299,10 @@ impl<T: 'static> JoinSet<T> {
 
     fn try_join(&mut self) -> Option<Joined<T>> {
         let position = self.first_finished().or_else(|| {
-            self.ended.append(&mut self.shared.lock().ended);
+            let mut shared = self.shared.lock();
+            self.ended.append(&mut shared.ended);
+            shared.ended.shrink_to(KEPT_KEYS);
+            drop(shared);
             self.first_finished()
         })?;
         loop {
@@ -320,10 +328,10 @@ impl<T: 'static> JoinSet<T> {
         let key = self.ended[position];
         let result = ready!(Pin::new(&mut self.tasks[key]).poll(cx));
         self.ended.remove(position);
-        let task = self.tasks.remove(key);
-        if self.tasks.is_empty() {
-            // Forgets the vacant entries, which `abort_all` would otherwise walk.
-            self.tasks.clear();
+        let task = self.tasks.remove(key).expect("it has just been polled");
+        self.len -= 1;
+        if self.ended.is_empty() && self.ended.capacity() > KEPT_KEYS {
+            self.ended = VecDeque::new();
         }
         Poll::Ready((task, result))
     }
@@ -383,13 +391,14 @@ impl<T> Vacancy<'_, T> {
     fn fill(self, task: JoinHandle<T>) -> AbortHandle {
         let abort = task.abort_handle();
         self.0.tasks.insert(task);
+        self.0.len += 1;
         mem::forget(self);
         abort
     }
 }
 
 impl<T> Drop for Vacancy<'_, T> {
-    /// The spawn has panicked and dropped the notice, whose key belongs to no task.
+    /// The spawn has panicked and dropped the guard, whose key belongs to no task.
     fn drop(&mut self) {
         let unused = self.0.tasks.vacant_key();
         self.0.shared.lock().ended.retain(|&key| key != unused);
@@ -397,12 +406,12 @@ impl<T> Drop for Vacancy<'_, T> {
 }
 
 /// Tells the set, by being dropped, that a task has ended.
-struct Notice {
+struct EndGuard {
     shared: Arc<Mutex<Shared>>,
-    key: usize,
+    key: Key,
 }
 
-impl Drop for Notice {
+impl Drop for EndGuard {
     fn drop(&mut self) {
         let mut shared = self.shared.lock();
         shared.ended.push_back(self.key);
@@ -412,24 +421,24 @@ impl Drop for Notice {
     }
 }
 
-impl Wake for Notice {
+impl Wake for EndGuard {
     fn wake(self: Arc<Self>) {
         // Its handle lets go of it as it wakes it, and the drop tells the set.
     }
 }
 
 pin_project! {
-    /// A future or a closure with its notice, which is last so that it is dropped last.
+    /// A future or a closure with its guard, which is last so that it is dropped last.
     struct Member<F> {
         #[pin]
         work: F,
-        notice: Notice,
+        guard: EndGuard,
     }
 }
 
 impl<F> Member<F> {
-    fn new(work: F, notice: Notice) -> Self {
-        Member { work, notice }
+    fn new(work: F, guard: EndGuard) -> Self {
+        Member { work, guard }
     }
 
     fn into_job<T>(self) -> impl FnOnce() -> T
@@ -437,7 +446,7 @@ impl<F> Member<F> {
         F: FnOnce() -> T,
     {
         move || {
-            // Moved whole, or the closure would capture the one field and leave the notice.
+            // Moved whole, or the closure would capture the one field and leave the guard.
             let member = self;
             (member.work)()
         }

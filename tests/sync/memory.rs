@@ -114,3 +114,30 @@ fn a_queue_of_waiters_shrinks_to_those_that_stay() {
     });
     assert!(kept < 4096, "{kept}");
 }
+
+#[test]
+fn a_join_set_gives_back_the_memory_of_a_burst() {
+    let runtime = tendu::runtime::Builder::new_current_thread().build();
+    runtime.unwrap().block_on(async {
+        for waits in [false, true] {
+            let mut set = tendu::task::JoinSet::new();
+            for index in 0..100_000 {
+                let survives = index % 5000 == 4999;
+                set.spawn(futures::future::OptionFuture::from(
+                    survives.then(std::future::pending::<()>),
+                ));
+            }
+            while set.len() > 20 {
+                if waits {
+                    set.join_next().await;
+                } else if set.try_join_next().is_none() {
+                    tendu::task::yield_now().await;
+                }
+            }
+            let before = LIVE_BYTES.get();
+            set.detach_all();
+            let held = before - LIVE_BYTES.get();
+            assert!(held < 64 << 10, "{held}");
+        }
+    });
+}
