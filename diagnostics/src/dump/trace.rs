@@ -20,7 +20,7 @@ use crate::{HeldPoll, Id, lock};
 const MOST_WAITS: usize = 64;
 
 /// Tasks that have not been polled after this long without any progress are left without stacks.
-const PATIENCE: Duration = Duration::from_secs(1);
+const PROGRESS_TIMEOUT: Duration = Duration::from_secs(1);
 const CHECK_EVERY: Duration = Duration::from_millis(2);
 
 /// The traces that are being taken. Task ids are unique in the process, so one list serves all.
@@ -87,7 +87,7 @@ impl Tracer {
         let mut state = lock(&self.answers.state);
         let expected = state.awaited.len();
         let (mut left, mut progress_at) = (expected, Instant::now());
-        while left > 0 && progress_at.elapsed() < PATIENCE {
+        while left > 0 && progress_at.elapsed() < PROGRESS_TIMEOUT {
             let woken = self.answers.all_in.wait_timeout(state, CHECK_EVERY);
             state = woken.unwrap_or_else(PoisonError::into_inner).0;
             state.awaited.retain(|&id| !has_ended(id));

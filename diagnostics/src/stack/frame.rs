@@ -1,7 +1,7 @@
 //! Named frames, and the part of a stack that belongs to a task.
 
 use std::collections::HashMap;
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
@@ -104,6 +104,9 @@ impl Drop for Symbols {
 
 /// The frames at a return address. There are several if calls were inlined.
 fn resolve(address: usize) -> Vec<Frame> {
+    if let Some(frame) = frame_in_libc(address) {
+        return vec![frame];
+    }
     let mut frames = Vec::new();
     backtrace::resolve(address as *mut c_void, |symbol| {
         let function = symbol.name().map(|name| format!("{name:#}"));
@@ -112,6 +115,21 @@ fn resolve(address: usize) -> Vec<Frame> {
         frames.push(frame);
     });
     frames
+}
+
+/// Names a frame of the C library by its exported symbols. Its lines are never shown, and where its
+/// debug information is installed, unpacking that takes a tenth of a second.
+fn frame_in_libc(address: usize) -> Option<Frame> {
+    // SAFETY: all zeroes is a valid `Dl_info`. The loader gives null or C strings that last while
+    // their library is loaded, and the symbol is read only for the C library, which always is.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(address.wrapping_sub(1) as *const c_void, &raw mut info);
+        let text =
+            |it: *const libc::c_char| (!it.is_null()).then(|| CStr::from_ptr(it).to_str().ok())?;
+        let is_libc = text(info.dli_fname)?.contains("/libc.so");
+        is_libc.then(|| Frame::new(text(info.dli_sname), None, None))
+    }
 }
 
 /// A task's frames, innermost first, without the runtime's.
@@ -133,8 +151,7 @@ impl Stack {
         let allocates = |frame: &Frame| {
             let name = frame.function().unwrap_or_default();
             let file = frame.file().unwrap_or_default();
-            ["malloc", "realloc", "calloc", "_free"].map(|end| name.ends_with(end)) != [false; 4]
-                || name == "free"
+            (["malloc", "realloc", "calloc", "free"].iter()).any(|end| name.ends_with(end))
                 || file.ends_with("alloc/src/alloc.rs")
         };
         let locks = |frame: &Frame| {

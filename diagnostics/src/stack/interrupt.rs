@@ -16,7 +16,7 @@ use super::unwind::Registers;
 use crate::lock;
 
 /// The longest that either side waits for the other, which may be waiting for a core.
-const PATIENCE: Duration = Duration::from_millis(200);
+const TIMEOUT: Duration = Duration::from_millis(200);
 const CHECK_EVERY: Duration = Duration::from_micros(50);
 
 static WANTED: AtomicU64 = AtomicU64::new(0);
@@ -54,7 +54,7 @@ pub(super) fn while_paused<T>(
 /// It uses only `clock_gettime` and `nanosleep`, so a signal handler may call it.
 fn wait_until(holds: impl Fn() -> bool) -> bool {
     let start = Instant::now();
-    while !holds() && start.elapsed() < PATIENCE {
+    while !holds() && start.elapsed() < TIMEOUT {
         thread::sleep(CHECK_EVERY);
     }
     holds()
