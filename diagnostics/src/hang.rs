@@ -8,10 +8,10 @@ use crate::background;
 /// How long nothing has to happen before a hang explains itself.
 pub const HANG_AFTER: Duration = Duration::from_secs(10);
 
-/// That time is counted in this many looks, so a process that was stopped does not count as hung.
-const LOOKS: u32 = 10;
+/// That time is counted in this many checks, so a process that was stopped does not count as hung.
+const CHECKS: u32 = 10;
 
-/// What one look at a wait finds.
+/// What one check of a wait finds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
     /// Nothing waits any more.
@@ -38,14 +38,14 @@ impl HangWatch {
         let (stop, stopped) = mpsc::channel();
         let watch = move || {
             let (mut last, mut unchanged) = (Progress::Busy, 0);
-            while stopped.recv_timeout(HANG_AFTER / LOOKS) == Err(RecvTimeoutError::Timeout) {
+            while stopped.recv_timeout(HANG_AFTER / CHECKS) == Err(RecvTimeoutError::Timeout) {
                 let now = look();
                 match now {
                     Progress::Over => return,
                     Progress::IdleAt(_) if now == last => unchanged += 1,
                     _ => (last, unchanged) = (now, 0),
                 }
-                if unchanged == LOOKS {
+                if unchanged == CHECKS {
                     return explain();
                 }
             }

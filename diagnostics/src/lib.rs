@@ -11,7 +11,7 @@
 //! | `output` | Writing to stderr or `tracing` without waiting for either | `background` |
 //! | `stall` | From a held poll to a report | All of the above |
 //! | `dump` | The list of tasks, and where each waits | `stack`, `stall` |
-//! | `hang`, `seed` | Explaining a hang, and running a test under many seeds | `output` |
+//! | `hang`, `shutdown`, `seed` | Explaining a hang or a long shutdown, and running a test under many seeds | `output` |
 //! | `metrics` | Histograms and Prometheus's format | |
 //! | `pools` | The list of named pools, and the messages about blocking jobs and leases | `hang`, `metrics` |
 //! | `instruments` | What a runtime carries of these | `dump`, `metrics` |
@@ -25,6 +25,7 @@ mod metrics;
 mod output;
 mod pools;
 mod seed;
+mod shutdown;
 mod stack;
 mod stall;
 mod task;
@@ -37,9 +38,10 @@ pub use metrics::{
     Exposition, Family, Histogram, MetricType, PollSampler, PoolMetrics, PoolReadings, Readings,
     SchedulerMetrics,
 };
-pub use output::{ShutdownNotice, flush, notice, print};
+pub use output::{flush, notice, print};
 pub use pools::{PoolWatch, describe_jobs, named_pool_metrics};
 pub use seed::{TestOutcome, seed_from_env, with_seeds};
+pub use shutdown::ShutdownNotice;
 pub use stack::{Frame, OsThread};
 pub use stall::{
     ForeignStall, HeldPoll, OnStall, PollingThread, Reporter, Stall, StallHook, StallKind,

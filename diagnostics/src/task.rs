@@ -5,6 +5,11 @@ use std::fmt;
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+thread_local! {
+    /// The id that this thread made last.
+    static LAST: Cell<u64> = const { Cell::new(0) };
+}
+
 /// Tells a task from every other in the process. Ids are not reused, and are in no useful order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(NonZeroU64);
@@ -17,7 +22,6 @@ impl Id {
     #[inline]
     pub fn next() -> Self {
         static NEXT_BLOCK: AtomicU64 = AtomicU64::new(0);
-        thread_local!(static LAST: Cell<u64> = const { Cell::new(0) });
 
         let mut last = LAST.get();
         if last.is_multiple_of(Self::BLOCK) {
@@ -25,6 +29,12 @@ impl Id {
         }
         LAST.set(last + 1);
         Self(NonZeroU64::MIN.saturating_add(last))
+    }
+
+    /// Changes whenever this thread spawns a task or a blocking job.
+    #[inline]
+    pub fn last_of_this_thread() -> u64 {
+        LAST.get()
     }
 
     #[inline]

@@ -18,7 +18,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{fmt, io, thread};
 
-use tendu_diagnostics::Reporter;
+use tendu_diagnostics::{Reporter, ShutdownNotice};
 use tendu_executor::sync::{Condvar, Mutex};
 use tendu_executor::{EnterGuard, EnterHook, Scheduler, ThreadConfig, notice};
 
@@ -30,8 +30,6 @@ const POLL_GRACE: Duration = Duration::from_secs(1);
 /// How long a new thread of Tokio's waits for the scheduler. It cannot wait for ever, as a Tokio
 /// that fails to build joins its threads. A worker that has given up looks again when it wakes.
 const START_TIMEOUT: Duration = Duration::from_secs(1);
-/// How long shutdown waits before it says what for.
-const NOTICE_AFTER: Duration = Duration::from_secs(2);
 
 thread_local! {
     /// On a companion's thread, the Tendu runtime that it has entered.
@@ -214,15 +212,14 @@ impl Closing {
     /// Waits until Tokio's tasks, jobs and threads are gone, or until `deadline`.
     pub(super) fn wait(self, deadline: Option<Instant>) {
         let left = || deadline.map_or(Duration::MAX, |at| at.duration_since(Instant::now()));
-        let ends_within = |time| self.ended.recv_timeout(time) != Err(RecvTimeoutError::Timeout);
-        let mut ended = ends_within(left().min(NOTICE_AFTER));
-        if !ended && !left().is_zero() {
-            notice(format_args!(
-                "shutdown has waited {NOTICE_AFTER:?} for a blocking job or a poll on Tokio's side. \
-                 `shutdown_timeout` bounds this wait"
-            ));
-            ended = ends_within(left());
-        }
+        let mut notice = ShutdownNotice::new();
+        let ended = loop {
+            let next = notice.check(|| "a blocking job or a poll on Tokio's side".into());
+            let ended = self.ended.recv_timeout(next.min(left())) != Err(RecvTimeoutError::Timeout);
+            if ended || left().is_zero() {
+                break ended;
+            }
+        };
         if ended {
             drop(self.thread.map(thread::JoinHandle::join));
         }

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, OnceLock};
 
 use tendu_blocking::Offload;
-use tendu_executor::Scheduler;
+use tendu_executor::{Scheduler, with_current};
 
 use super::Runtime;
 use crate::fork::PerProcess;
@@ -38,7 +38,9 @@ pub(crate) fn offload() -> Offload {
 /// Gives `f` the current scheduler, or else the default one.
 #[inline]
 pub(crate) fn with_scheduler<R>(f: impl FnOnce(&Scheduler) -> R) -> R {
-    f(&Scheduler::current().unwrap_or_else(|| default_scheduler().clone()))
+    // Building the default runtime must not happen while the current one is borrowed.
+    let fallback = with_current(|current| current.is_none()).then(default_scheduler);
+    with_current(|current| f(current.or(fallback).expect("one of them is there")))
 }
 
 /// Runs a future on this thread until it is ready, in the default runtime.

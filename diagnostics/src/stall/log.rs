@@ -114,7 +114,7 @@ impl Log {
         } else if self.groups.len() >= MOST_GROUPS && !self.groups.contains_key(&site) {
             site = Site::Elsewhere;
         }
-        let is_news = site != Site::Elsewhere && !self.groups.contains_key(&site);
+        let is_first = site != Site::Elsewhere && !self.groups.contains_key(&site);
         let group = self.groups.entry(site.clone()).or_insert_with(|| Group {
             first: report.clone(),
             quiet_until: now + QUIET_FOR,
@@ -123,7 +123,7 @@ impl Log {
             has_one_name: true,
             longest: Duration::ZERO,
         });
-        let open = if is_news {
+        let open = if is_first {
             let message = Message::new(report.to_string()).with_stack(report.stack().to_string());
             self.say_of_stalls(message.with_fields(fields(report, report.duration)));
             if has_stack && !self.has_hook {
