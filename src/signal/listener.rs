@@ -14,17 +14,19 @@ use std::ffi::c_int;
 use std::io::{self, PipeReader, Read};
 use std::panic::AssertUnwindSafe;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::time::Duration;
 
+use tendu_executor::spin_lock::{Guard, Lock};
 use tendu_executor::{Scheduler, coop};
 
 use super::delivery::{self, Delivery};
 use crate::fork::PerProcess;
 use crate::io::Async;
+use crate::runtime::with_scheduler;
 use crate::time::{Sleep, sleep};
 
 /// How often to look for a signal, or for a child's exit, while nothing can watch for it. A look is
@@ -41,10 +43,15 @@ struct Waiting {
     registrations: Vec<Arc<Registration>>,
 }
 
-/// Nothing that can panic runs under this lock.
-fn waiting() -> MutexGuard<'static, Waiting> {
-    static WAITING: PerProcess<Mutex<Waiting>> = PerProcess::new();
-    WAITING.get().lock().unwrap_or_else(PoisonError::into_inner)
+fn waiting() -> Guard<'static, Waiting> {
+    struct Shared(Lock<Waiting>);
+    impl Default for Shared {
+        fn default() -> Self {
+            Self(Lock::new(Waiting::default()))
+        }
+    }
+    static WAITING: PerProcess<Shared> = PerProcess::new();
+    WAITING.get().0.lock()
 }
 
 /// One signal's pipe, as one runtime watches it. One for all runtimes would not do: it could be on
@@ -57,29 +64,26 @@ struct Registration {
 }
 
 impl Registration {
-    /// The current runtime's, which is made on first use.
-    fn current(signal: c_int) -> io::Result<Arc<Self>> {
+    /// That of `scheduler`, which is made on first use.
+    fn of(all: &mut Vec<Arc<Self>>, scheduler: &Scheduler, signal: c_int) -> io::Result<Arc<Self>> {
+        // Under the lock of `all`, so that `forget` finds every registration that gets past this.
+        if scheduler.is_closed() {
+            return Err(tendu_reactor::shut_down_error("wait for a signal"));
+        }
+        let is_ours = |it: &&Arc<Self>| it.scheduler == *scheduler && it.signal == signal;
+        if let Some(found) = all.iter().find(is_ours) {
+            return Ok(found.clone());
+        }
         let (delivery, pipe) = delivery::catch(signal)?;
-        crate::runtime::with_scheduler(|current| {
-            let all = &mut waiting().registrations;
-            // Under the lock, so that `forget` finds every registration that gets past this.
-            if current.is_closed() {
-                return Err(tendu_reactor::shut_down_error("wait for a signal"));
-            }
-            let is_ours = |it: &&Arc<Self>| it.scheduler == *current && it.signal == signal;
-            if let Some(found) = all.iter().find(is_ours) {
-                return Ok(found.clone());
-            }
-            delivery.synchronize();
-            let made = Arc::new(Self {
-                scheduler: current.clone(),
-                signal,
-                pipe: Async::from_nonblocking(pipe),
-                wake_listeners: Arc::new(WakeListeners(signal)).into(),
-            });
-            all.push(made.clone());
-            Ok(made)
-        })
+        delivery.synchronize();
+        let made = Arc::new(Self {
+            scheduler: scheduler.clone(),
+            signal,
+            pipe: Async::from_nonblocking(pipe),
+            wake_listeners: Arc::new(WakeListeners(signal)).into(),
+        });
+        all.push(made.clone());
+        Ok(made)
     }
 
     fn poll_drain(&self) -> Poll<io::Result<usize>> {
@@ -176,8 +180,7 @@ impl Listener {
         if self.catch_up() {
             return Poll::Ready(Ok(()));
         }
-        self.store(cx.waker().clone());
-        let registration = Registration::current(self.signal)?;
+        let registration = self.register(cx.waker().clone())?;
         while !self.catch_up() {
             ready!(registration.poll_drain())?;
             wake_listeners(self.signal, self.id);
@@ -185,12 +188,19 @@ impl Listener {
         Poll::Ready(Ok(()))
     }
 
-    fn store(&mut self, waker: Waker) {
+    /// Stores the waker, and gives the current runtime's registration.
+    fn register(&mut self, waker: Waker) -> io::Result<Arc<Registration>> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = *self.id.get_or_insert_with(|| NEXT_ID.fetch_add(1, Relaxed));
-        // A statement of its own, so that the old waker is dropped after the lock.
-        let previous = waiting().wakers.insert((self.signal, id), waker);
-        drop(previous);
+        let (registration, _dropped_after_the_lock) = with_scheduler(|scheduler| {
+            let mut waiting = waiting();
+            let previous = waiting.wakers.insert((self.signal, id), waker);
+            (
+                Registration::of(&mut waiting.registrations, scheduler, self.signal),
+                previous,
+            )
+        });
+        registration
     }
 
     fn catch_up(&mut self) -> bool {
