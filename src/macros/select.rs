@@ -145,6 +145,7 @@ fn random_start(enabled: &[bool]) -> usize {
     let mut candidates = (0..enabled.len()).filter(|&index| enabled[index]);
     match candidates.clone().count() {
         0 | 1 => 0,
+        all if all == enabled.len() => random_below(all as u32) as usize,
         count => {
             let chosen = random_below(count as u32) as usize;
             candidates.nth(chosen).unwrap_or(0)

@@ -35,7 +35,7 @@ use tendu_executor::{contain, park_until};
 use self::error::{RecvError, SendError, TryRecvError};
 use crate::event::Event;
 use crate::handle_count::{HandleCount, sender_pair};
-use crate::spin_lock::Lock;
+use crate::lock::Lock;
 
 /// The errors of a broadcast channel.
 pub mod error {
@@ -96,6 +96,23 @@ struct Slot<T> {
     message: Option<T>,
 }
 
+impl<T> Slot<T> {
+    const EMPTY: Self = Self {
+        number: 0,
+        readers: 0,
+        message: None,
+    };
+
+    /// As a constant it is written whole. Built by fields and then moved, it takes five times as long.
+    #[inline(always)]
+    fn empty() -> Lock<Self> {
+        cfg_select! {
+            tendu_loom => { Lock::new(Self::EMPTY) }
+            _ => { const { Lock::new(Self::EMPTY) } }
+        }
+    }
+}
+
 impl<T> Shared<T> {
     #[inline]
     fn slot(&self, number: u64) -> &Lock<Slot<T>> {
@@ -150,15 +167,10 @@ impl<T> Sender<T> {
             (1..=usize::MAX / 2).contains(&capacity),
             "a broadcast channel's capacity must be from 1 to `usize::MAX / 2`, not {capacity}"
         );
-        let empty = |_| {
-            Lock::new(Slot {
-                number: 0,
-                readers: 0,
-                message: None,
-            })
-        };
         Self(Arc::new(Shared {
-            ring: (0..capacity.next_power_of_two()).map(empty).collect(),
+            ring: (0..capacity.next_power_of_two())
+                .map(|_| Slot::empty())
+                .collect(),
             receivers: Lock::new(0),
             sent: AtomicU64::new(0),
             senders: HandleCount::one(),
@@ -337,7 +349,7 @@ struct Cursor {
 }
 
 impl Cursor {
-    /// Whether there is a message, or the news that none will come.
+    /// Whether there is a message, or none will come.
     #[inline]
     fn is_ready<T>(&mut self, shared: &Shared<T>) -> bool {
         self.next < self.known || {

@@ -13,7 +13,7 @@ use tendu_executor::sync::atomic::AtomicU64;
 use tendu_executor::sync::atomic::Ordering::Relaxed;
 use tendu_executor::wake_all;
 
-use crate::spin_lock::{Lock, lock_with_waker};
+use crate::lock::{Lock, lock_with_waker};
 use crate::wait_queue::{Ticket, WaitQueue};
 
 pub(crate) struct Event {

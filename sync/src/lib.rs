@@ -4,7 +4,7 @@
 //!
 //! | Module | Owns |
 //! |---|---|
-//! | `spin_lock` | Storing wakers under the lock that guards every few words of shared state |
+//! | `lock` | Storing wakers under the lock that guards every few words of shared state |
 //! | `wait_queue` | Wakers in order of arrival, found again by ticket |
 //! | `chunk_queue` | Messages in order, in memory that follows their number |
 //! | `event` | Waking everyone who waits for a condition |
@@ -25,6 +25,7 @@ pub mod channel;
 mod chunk_queue;
 mod event;
 mod handle_count;
+mod lock;
 #[cfg(all(test, tendu_loom))]
 mod models;
 pub mod mpsc;
@@ -34,7 +35,6 @@ mod once;
 pub mod oneshot;
 mod rwlock;
 mod semaphore;
-mod spin_lock;
 mod timer;
 mod wait_queue;
 pub mod watch;

@@ -16,7 +16,7 @@ use tendu_executor::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use tendu_executor::sync::atomic::{AtomicBool, AtomicU64};
 use tendu_executor::wake_all;
 
-use crate::spin_lock::{Guard, Lock, lock_with_waker};
+use crate::lock::{Guard, Lock, lock_with_waker};
 use crate::wait_queue::{Ticket, WaitQueue};
 
 /// Wakes one waiting task, or all of them, and carries no data.
@@ -113,9 +113,11 @@ impl Notify {
         let mut state = self.state.lock();
         let broadcasts = self.broadcasts.load(Relaxed);
         self.broadcasts.store(broadcasts + 1, Release);
-        let wakers = state.waiters.take_wakers();
-        drop(state);
-        wake_all(wakers);
+        if !state.waiters.is_empty() {
+            let wakers = state.waiters.take_wakers();
+            drop(state);
+            wake_all(wakers);
+        }
     }
 
     #[inline]

@@ -27,7 +27,7 @@ use tendu_executor::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use tendu_executor::{park_until, wake_all};
 
 use self::error::{RecvError, TryRecvError};
-use crate::spin_lock::{Lock, lock_with_waker};
+use crate::lock::{Lock, lock_with_waker};
 
 /// The errors of a [`Receiver`].
 pub mod error {

@@ -1,7 +1,7 @@
 //! Waiters in order of arrival. The queue lives under its owner's lock.
 //!
 //! A waiter holds only a *ticket*, a number that rises with each arrival. An owner that serves the
-//! queue from the front can publish the last ticket served, and a woken waiter then learns its fate
+//! queue from the front can publish the last ticket served, and a woken waiter then learns that it was served
 //! from one load, without the lock. Nothing points into a future, so a wake touches no memory of the
 //! woken task but its waker, and all of this is safe code.
 //!
@@ -13,7 +13,7 @@ use std::mem;
 use std::num::NonZeroU64;
 use std::task::Waker;
 
-/// The entries that a queue has room for after a burst, so that a small crowd never allocates.
+/// The entries that a queue has room for after a burst, so that a few waiters never allocate.
 const KEPT_ENTRIES: usize = 16;
 
 pub(crate) type Ticket = NonZeroU64;
@@ -128,7 +128,7 @@ impl<V> Entries<V> {
         Some(&mut self.list[index.ok()?].1)
     }
 
-    /// Restores the rules about gaps, and frees the memory of a crowd that has gone.
+    /// Restores the rules about gaps, and frees the memory of a burst that is over.
     #[inline]
     fn tidy(&mut self) {
         if self.gaps > 0 {

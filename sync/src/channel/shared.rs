@@ -18,7 +18,7 @@ use tendu_executor::{contain, wake_all};
 
 use crate::chunk_queue::{self, ChunkQueue};
 use crate::handle_count::HandleCount;
-use crate::spin_lock::{Lock, lock_with_waker};
+use crate::lock::{Lock, lock_with_waker};
 use crate::wait_queue::{Ticket, WaitQueue};
 
 /// What a task waits for.

@@ -7,8 +7,8 @@
 //!
 //! # Places
 //!
-//! Each of a bounded channel's places is in one of four hands: a message, a reservation, the
-//! semaphore, or `room`. That is the senders' cache of free places. They refill it by taking all of
+//! A *place* is the room for one message. Each is held by a message, a reservation, the
+//! semaphore, or `room`, which is the senders' cache of free places. They refill it by taking all of
 //! the semaphore's permits at once.
 //!
 //! *While a sender waits in the semaphore, `room` is zero.* A sender joins that queue only under the
@@ -33,8 +33,8 @@ use super::error::TrySendError;
 use crate::chunk_queue::ChunkQueue;
 use crate::event::Event;
 use crate::handle_count::HandleCount;
+use crate::lock::{Guard, Lock};
 use crate::semaphore::raw::RawSemaphore;
-use crate::spin_lock::{Guard, Lock};
 
 /// The capacity that stands for no bound. Such a channel has no places to count.
 pub(super) const UNBOUNDED: usize = 0;
@@ -42,7 +42,7 @@ pub(super) const UNBOUNDED: usize = 0;
 #[repr(C)] // Fields that seldom change keep the senders' first ones from the receiver's last ones.
 pub(super) struct Chan<T> {
     /// False only while the receiver would find nothing to do under the lock. It changes there.
-    pub(super) has_news: AtomicBool,
+    pub(super) has_changed: AtomicBool,
     pub(super) state: Lock<State<T>>,
     closing: Event,
     pub(super) senders: HandleCount,
@@ -64,7 +64,7 @@ pub(super) struct State<T> {
 impl<T> Chan<T> {
     pub(super) fn new(capacity: usize) -> Self {
         Self {
-            has_news: AtomicBool::new(false),
+            has_changed: AtomicBool::new(false),
             state: Lock::new(State {
                 room: capacity,
                 receiver: None,
@@ -121,7 +121,7 @@ impl<T> Chan<T> {
     #[inline(always)]
     pub(super) fn push(&self, mut state: Guard<'_, State<T>>, message: impl FnOnce() -> T) {
         state.queue.push(message);
-        if let Some(receiver) = self.announce(state) {
+        if let Some(receiver) = self.signal_receiver(state) {
             receiver.wake();
         }
     }
@@ -141,8 +141,8 @@ impl<T> Chan<T> {
 
     /// Tells the receiver to look, unlocks, and gives the waker to call.
     #[inline(always)]
-    fn announce(&self, mut state: Guard<'_, State<T>>) -> Option<Waker> {
-        self.has_news.store(true, Relaxed);
+    fn signal_receiver(&self, mut state: Guard<'_, State<T>>) -> Option<Waker> {
+        self.has_changed.store(true, Relaxed);
         state.receiver.is_some().then(|| state.receiver.take())?
     }
 
@@ -152,12 +152,12 @@ impl<T> Chan<T> {
         // The release and the semaphore's closing are ordered. So the receiver, which closed it,
         // sees these places, or this sees that it is closed.
         if self.places.is_closed() && self.has_ended() {
-            wake_all(self.announce(self.state.lock()));
+            wake_all(self.signal_receiver(self.state.lock()));
         }
     }
 
     pub(super) fn senders_gone(&self) {
-        wake_all(self.announce(self.state.lock()));
+        wake_all(self.signal_receiver(self.state.lock()));
     }
 
     pub(super) fn close(&self) {
@@ -167,7 +167,7 @@ impl<T> Chan<T> {
         let mut state = self.state.lock();
         self.closed.store(true, Release);
         let room = mem::take(&mut state.room);
-        let receiver = self.announce(state);
+        let receiver = self.signal_receiver(state);
         self.places.close();
         self.places.release(room);
         self.closing.notify_all();

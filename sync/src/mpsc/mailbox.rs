@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::{mem, ptr};
 
-use super::receiver::Inbox;
+use super::receiver::RawReceiver;
 pub use super::wait::Sending;
 use super::{Receiver, Sender};
 
@@ -20,7 +20,7 @@ const WAITERS_SHARE: usize = 64;
 
 /// Receives messages without freeing their places.
 pub struct BatchReceiver<T> {
-    inbox: Inbox<T>,
+    raw: RawReceiver<T>,
     holds_back: bool,
 }
 
@@ -28,7 +28,7 @@ impl<T> BatchReceiver<T> {
     /// Takes over from an ordinary receiver.
     pub fn new(receiver: Receiver<T>) -> Self {
         Self {
-            inbox: receiver.0,
+            raw: receiver.0,
             holds_back: false,
         }
     }
@@ -36,29 +36,29 @@ impl<T> BatchReceiver<T> {
     /// The same value as [`channel_id`] gives for its senders.
     #[inline]
     pub fn channel_id(&self) -> usize {
-        ptr::from_ref(&*self.inbox.chan).addr()
+        ptr::from_ref(&*self.raw.chan).addr()
     }
 
     /// The next message, if there is one now.
     #[inline(always)]
     pub fn pop(&mut self) -> Option<T> {
-        if self.inbox.taken.is_empty() {
-            let _ = self.inbox.refill::<false>(None);
+        if self.raw.taken.is_empty() {
+            let _ = self.raw.refill::<false>(None);
         }
-        self.inbox.pop()
+        self.raw.pop()
     }
 
     /// Ready when there is a message to pop, or when there is none and the channel has ended.
     pub fn poll_ready(&mut self, waker: &Waker) -> Poll<()> {
-        match self.inbox.taken.is_empty() {
-            true => self.inbox.refill::<false>(Some(waker)),
+        match self.raw.taken.is_empty() {
+            true => self.raw.refill::<false>(Some(waker)),
             false => Poll::Ready(()),
         }
     }
 
     /// Frees places, and those held back before, for the waiting senders first.
     pub fn free(&mut self, mut count: usize) {
-        let chan = &*self.inbox.chan;
+        let chan = &*self.raw.chan;
         if mem::take(&mut self.holds_back) {
             count += mem::take(&mut chan.state.lock().room);
         }
@@ -69,7 +69,7 @@ impl<T> BatchReceiver<T> {
 
     /// Frees places, and says whether it has held some back. The caller must then free again soon.
     pub fn free_some(&mut self, count: usize) -> bool {
-        let (chan, share) = (&*self.inbox.chan, count.div_ceil(WAITERS_SHARE));
+        let (chan, share) = (&*self.raw.chan, count.div_ceil(WAITERS_SHARE));
         if count == share || chan.places.is_uncontended() {
             self.free(count);
         } else {

@@ -16,9 +16,9 @@ use tendu_executor::{contain, park_until};
 use super::chan::{Chan, UNBOUNDED};
 use super::error::TryRecvError;
 use crate::chunk_queue::{self, is_large};
-use crate::spin_lock::lock_with_waker;
+use crate::lock::lock_with_waker;
 
-pub(super) struct Inbox<T> {
+pub(super) struct RawReceiver<T> {
     pub(super) chan: Arc<Chan<T>>,
     /// The oldest messages, which are out of the shared queue.
     pub(super) taken: VecDeque<T>,
@@ -27,14 +27,14 @@ pub(super) struct Inbox<T> {
 }
 
 // SAFETY: a shared reference reaches no message, only their number.
-unsafe impl<T: Send> Sync for Inbox<T> {}
+unsafe impl<T: Send> Sync for RawReceiver<T> {}
 
 // No message is pinned, and none is left half moved by a panic.
-impl<T> Unpin for Inbox<T> {}
-impl<T> UnwindSafe for Inbox<T> {}
-impl<T> RefUnwindSafe for Inbox<T> {}
+impl<T> Unpin for RawReceiver<T> {}
+impl<T> UnwindSafe for RawReceiver<T> {}
+impl<T> RefUnwindSafe for RawReceiver<T> {}
 
-impl<T> Inbox<T> {
+impl<T> RawReceiver<T> {
     #[inline(always)]
     fn free_places(&self, count: usize) {
         if self.chan.capacity != UNBOUNDED {
@@ -57,7 +57,7 @@ impl<T> Inbox<T> {
     #[inline(never)]
     pub(super) fn refill<const FREE: bool>(&mut self, waker: Option<&Waker>) -> Poll<()> {
         let Self { chan, taken, .. } = self;
-        let quiet = !chan.has_news.load(Relaxed);
+        let quiet = !chan.has_changed.load(Relaxed);
         if quiet && waker.is_none() {
             return Poll::Pending;
         }
@@ -73,13 +73,13 @@ impl<T> Inbox<T> {
                 }
                 let more = !state.queue.is_empty();
                 let ending = chan.is_closed() || chan.senders.strong() == 0;
-                chan.has_news.store(more || ending, Relaxed);
+                chan.has_changed.store(more || ending, Relaxed);
                 return Some(Poll::Ready(()));
             }
             if chan.has_ended() {
                 return Some(Poll::Ready(()));
             }
-            chan.has_news.store(false, Relaxed);
+            chan.has_changed.store(false, Relaxed);
             if waker.is_some() {
                 new.store_in(&mut state.receiver)?;
             }
@@ -142,14 +142,14 @@ impl<T> Inbox<T> {
     }
 
     fn len(&self) -> usize {
-        match self.chan.has_news.load(Relaxed) {
+        match self.chan.has_changed.load(Relaxed) {
             true => self.taken.len() + self.chan.state.lock().queue.len(),
             false => self.taken.len(),
         }
     }
 }
 
-impl<T> Drop for Inbox<T> {
+impl<T> Drop for RawReceiver<T> {
     fn drop(&mut self) {
         let own_waker = self.chan.state.lock().receiver.take();
         self.chan.close();
@@ -179,11 +179,11 @@ macro_rules! receiver {
         /// # Cancel safety
         ///
         /// A wait that is dropped has received nothing.
-        pub struct $name<T>(pub(super) Inbox<T>);
+        pub struct $name<T>(pub(super) RawReceiver<T>);
 
         impl<T> $name<T> {
             pub(super) fn new(chan: Arc<Chan<T>>) -> Self {
-                Self(Inbox { chan, taken: VecDeque::new(), waiting: false })
+                Self(RawReceiver { chan, taken: VecDeque::new(), waiting: false })
             }
 
             /// Waits for the next message, or gives `None` if the channel has ended.

@@ -21,7 +21,7 @@ use tendu_executor::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use tendu_executor::{contain, wake_all};
 
 use super::{AcquireError, TryAcquireError};
-use crate::spin_lock::{Guard, Lock, lock_with_waker};
+use crate::lock::{Guard, Lock, lock_with_waker};
 use crate::wait_queue::{Ticket, WaitQueue};
 
 const CLOSED: usize = 1;
