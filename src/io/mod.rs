@@ -16,6 +16,7 @@
 //! # io::Result::Ok(()) }).unwrap();
 //! ```
 
+pub(crate) mod fd_traits;
 pub(crate) mod job;
 pub(crate) mod job_wait;
 mod pollable;

@@ -7,7 +7,7 @@
 //! Where one of those steps cannot be made, the pool makes a blocking read into a [`ReadBuffer`] that
 //! all handles share. Its lock also keeps two tasks from acting on the same readiness.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::pin::Pin;
@@ -18,9 +18,10 @@ use rustix::event::PollFlags;
 use tendu_executor::coop::poll_budgeted;
 use tendu_executor::sync::Mutex;
 
+use super::fd_traits::impl_standard_stream;
 use super::job_wait::{Attempt, JobWait};
 use super::read_buffer::{BlockingRead, ReadBuffer};
-use super::traits::{RawRead, impl_io_traits, impl_standard_stream};
+use super::traits::{RawRead, impl_io_traits};
 use super::{Async, MAX_TRANSFER, spend_budget_on, std_buffer, sys};
 use crate::fork::PerProcess;
 use crate::time::{Sleep, sleep};
@@ -78,19 +79,10 @@ impl BlockingRead for Input {
     /// Another process that holds the same terminal or pipe may have made it non-blocking.
     fn read(&self, buf: &mut [u8]) -> io::Result<usize> {
         loop {
-            match read_std(buf) {
+            match sys::read_from(io::stdin(), buf) {
                 answer if !sys::would_block(&answer) => return answer,
                 _ => _ = sys::wait(rustix::stdio::stdin(), PollFlags::IN, None),
             }
-        }
-    }
-}
-
-fn read_std(buf: &mut [u8]) -> io::Result<usize> {
-    loop {
-        match io::stdin().read(buf) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            answer => return answer,
         }
     }
 }
@@ -117,7 +109,7 @@ impl Watch {
         if sys::check_ready(fd, PollFlags::IN).is_ok() {
             let wanted = len.min(MOST_AT_ONCE);
             let mut bytes = vec![0; wanted];
-            let count = read_std(&mut bytes);
+            let count = sys::read_from(io::stdin(), &mut bytes);
             if !sys::would_block(&count) {
                 bytes.truncate(*count.as_ref().unwrap_or(&0));
                 *empty_at = (bytes.len() < wanted).then(Instant::now);

@@ -19,8 +19,9 @@ use rustix::event::{PollFlags, Timespec};
 use tendu_executor::coop::poll_budgeted;
 use tendu_executor::sync::Mutex;
 
+use super::fd_traits::impl_standard_stream;
 use super::job_wait::{Attempt, JobWait};
-use super::traits::{RawWrite, impl_io_traits, impl_standard_stream};
+use super::traits::{RawWrite, impl_io_traits};
 use super::{MAX_TRANSFER, spend_budget_on, sys};
 use crate::fork::PerProcess;
 use crate::sync::Notify;

@@ -135,6 +135,16 @@ pub(crate) fn read(fd: BorrowedFd<'_>, buf: &mut [MaybeUninit<u8>]) -> Result<us
     retry_on_intr(|| Ok(rustix::io::read(fd, &mut *buf)?.0.len()))
 }
 
+/// One read of `source`, which may block, and is made again if a signal interrupts it.
+pub(crate) fn read_from(mut source: impl io::Read, buf: &mut [u8]) -> io::Result<usize> {
+    loop {
+        match source.read(buf) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            answer => return answer,
+        }
+    }
+}
+
 /// Writes as much of `bufs` as there is room for, or fails with `WouldBlock` if there is none.
 /// Storage always has room.
 #[inline]

@@ -168,7 +168,7 @@ macro_rules! impl_socket {
             }
         }
 
-        $crate::io::traits::impl_fd_traits!($type, socket);
+        $crate::io::fd_traits::impl_fd_traits!($type, socket);
     };
 }
 pub(super) use impl_socket;

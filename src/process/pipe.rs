@@ -6,7 +6,8 @@ use std::process::Stdio;
 use std::task::{Context, Poll};
 
 use crate::io::Async;
-use crate::io::traits::{forward_io_traits, impl_fd_traits};
+use crate::io::fd_traits::impl_fd_traits;
+use crate::io::traits::forward_io_traits;
 
 /// The pipe to a child's input. Closing or dropping it gives the child the end of its input.
 ///

@@ -6,7 +6,7 @@ use std::os::fd::{FromRawFd, IntoRawFd, RawFd};
 
 use socket2::{Domain, Socket, Type};
 
-use crate::io::traits::impl_fd_traits;
+use crate::io::fd_traits::impl_fd_traits;
 use crate::io::{Async, Ready};
 use crate::net::options::{option, options};
 use crate::net::socket::{Address, listen, yield_after_connect};

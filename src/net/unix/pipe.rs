@@ -27,7 +27,8 @@ use std::task::{Context, Poll};
 use bytes::BufMut;
 use rustix::fs::{OFlags, fcntl_getfl};
 
-use crate::io::traits::{forward_io_traits, impl_fd_traits};
+use crate::io::fd_traits::impl_fd_traits;
+use crate::io::traits::forward_io_traits;
 use crate::io::{Async, Interest};
 use crate::net::socket::readiness_methods;
 

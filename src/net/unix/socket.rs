@@ -7,7 +7,7 @@ use std::path::Path;
 use socket2::{Domain, Socket, Type};
 
 use super::SocketAddr;
-use crate::io::traits::impl_fd_traits;
+use crate::io::fd_traits::impl_fd_traits;
 use crate::net::socket::listen;
 use crate::net::{UnixDatagram, UnixListener, UnixStream, sys};
 
