@@ -7,6 +7,8 @@ mod support;
 #[cfg(feature = "tokio-compat")]
 mod companion;
 mod events;
+#[cfg(feature = "tokio-compat")]
+mod grpc_codec;
 mod listeners;
 #[cfg(feature = "tokio-compat")]
 mod needing_tokio;

@@ -6,7 +6,6 @@ use std::time::Duration;
 use axum::extract::{Request, WebSocketUpgrade};
 use axum::http::{StatusCode, Version};
 use axum::routing::{any, post};
-use bytes::{Buf, BufMut};
 use deadpool::managed;
 use futures::{SinkExt, StreamExt};
 use hyper_util::rt::TokioIo;
@@ -15,9 +14,9 @@ use tendu::net::TcpStream;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::Role;
 use tonic::Status;
-use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 
 use crate::common::run;
+use crate::grpc_codec::OneByte;
 use crate::support::*;
 
 #[test]
@@ -97,62 +96,25 @@ fn axums_websocket_echoes_over_both_versions() {
     });
 }
 
-/// gRPC messages that are one number, so that no code need be generated.
-struct Numbers;
-
-impl Codec for Numbers {
-    type Encode = u64;
-    type Decode = u64;
-    type Encoder = Self;
-    type Decoder = Self;
-
-    fn encoder(&mut self) -> Self {
-        Self
-    }
-
-    fn decoder(&mut self) -> Self {
-        Self
-    }
-}
-
-impl Encoder for Numbers {
-    type Item = u64;
-    type Error = Status;
-
-    fn encode(&mut self, number: u64, buffer: &mut EncodeBuf<'_>) -> Result<(), Status> {
-        buffer.put_u64(number);
-        Ok(())
-    }
-}
-
-impl Decoder for Numbers {
-    type Item = u64;
-    type Error = Status;
-
-    fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<u64>, Status> {
-        Ok(buffer.try_get_u64().ok())
-    }
-}
-
 #[test]
 fn tonics_channel_calls_a_tonic_service_on_tendu() {
     async fn double(request: Request) -> hyper::Response<tonic::body::Body> {
-        let method = tower::service_fn(async |number: tonic::Request<u64>| {
+        let method = tower::service_fn(async |number: tonic::Request<u8>| {
             let doubled = number.into_inner().checked_mul(2).map(tonic::Response::new);
             doubled.ok_or_else(|| Status::out_of_range("too large"))
         });
-        let mut grpc = tonic::server::Grpc::new(Numbers);
+        let mut grpc = tonic::server::Grpc::new(OneByte);
         grpc.unary(method, request).await
     }
 
     run(1, async {
-        const PATH: &str = "/test.Numbers/Double";
+        const PATH: &str = "/test.OneByte/Double";
         let address = start(app().route(PATH, post(double))).await;
         let endpoint = tonic::transport::Endpoint::from_shared(format!("http://{address}"));
         let mut grpc = tonic::client::Grpc::new(endpoint.unwrap().connect().await.unwrap());
-        for (number, answer) in [(21, Ok(42)), (u64::MAX, Err(tonic::Code::OutOfRange))] {
+        for (number, answer) in [(21, Ok(42)), (u8::MAX, Err(tonic::Code::OutOfRange))] {
             grpc.ready().await.unwrap();
-            let call = grpc.unary(tonic::Request::new(number), PATH.parse().unwrap(), Numbers);
+            let call = grpc.unary(tonic::Request::new(number), PATH.parse().unwrap(), OneByte);
             let outcome = call.await.map(tonic::Response::into_inner);
             assert_eq!(outcome.map_err(|status| status.code()), answer);
         }

@@ -5,7 +5,6 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use bytes::{Buf, BufMut};
 use futures_util::future::BoxFuture;
 use hyper::http;
 use tokio::sync::{mpsc, oneshot};
@@ -13,50 +12,13 @@ use tokio_stream::StreamExt;
 use tokio_stream::wrappers::{ReceiverStream, TcpListenerStream};
 use tonic::body::Body;
 use tonic::client::Grpc;
-use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::server::NamedService;
 use tonic::transport::{Channel, Endpoint, Server};
 use tonic::{Code, Request, Response, Status, Streaming};
 use tower::service_fn;
 
+use crate::grpc_codec::OneByte;
 use crate::support::*;
-
-/// Messages that are one byte.
-struct OneByte;
-
-impl Codec for OneByte {
-    type Encode = u8;
-    type Decode = u8;
-    type Encoder = Self;
-    type Decoder = Self;
-
-    fn encoder(&mut self) -> Self {
-        Self
-    }
-
-    fn decoder(&mut self) -> Self {
-        Self
-    }
-}
-
-impl Encoder for OneByte {
-    type Item = u8;
-    type Error = Status;
-
-    fn encode(&mut self, byte: u8, buffer: &mut EncodeBuf<'_>) -> Result<(), Status> {
-        buffer.put_u8(byte);
-        Ok(())
-    }
-}
-
-impl Decoder for OneByte {
-    type Item = u8;
-    type Error = Status;
-
-    fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<u8>, Status> {
-        Ok(buffer.try_get_u8().ok())
-    }
-}
 
 /// Doubles each number of a stream. A 0 makes it block.
 #[derive(Clone)]

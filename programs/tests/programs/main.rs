@@ -4,6 +4,8 @@
 mod actix;
 mod clock;
 mod grpc;
+#[path = "../../../ecosystem/tests/ecosystem/grpc_codec.rs"]
+mod grpc_codec;
 mod http;
 mod patch;
 mod postgresql;
