@@ -3,6 +3,8 @@
 mod actors;
 #[cfg(not(on_smol))]
 mod bystanders;
+#[cfg(all(feature = "full", not(on_smol)))]
+mod calls;
 #[cfg(not(on_smol))]
 mod channels;
 mod echo;
@@ -62,6 +64,8 @@ pub fn rows() -> Rows {
     guards::add(&mut rows);
     quiet::add(&mut rows);
     operations::add(&mut rows);
+    #[cfg(all(feature = "full", not(on_smol)))]
+    calls::add(&mut rows);
     #[cfg(feature = "full")]
     sockets::add(&mut rows);
     latency::add(&mut rows);
