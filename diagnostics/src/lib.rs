@@ -6,8 +6,10 @@
 //! | Module | Owns | Stands on |
 //! |---|---|---|
 //! | `task` | A task's id and name | |
+//! | `thread` | What the OS can tell of a thread | |
+//! | `random` | The runtime's random choices, which a seed fixes | |
 //! | `background` | A queue whose thread exists only while there is work | |
-//! | `stack` | Reading a thread's stack, and finding the user's line in it | |
+//! | `stack` | Reading a thread's stack, and finding the user's line in it | `thread` |
 //! | `output` | Writing to stderr or `tracing` without waiting for either | `background` |
 //! | `stall` | From a held poll to a report | All of the above |
 //! | `dump` | The list of tasks, and where each waits | `stack`, `stall` |
@@ -24,13 +26,15 @@ mod instruments;
 mod metrics;
 mod output;
 mod pools;
+mod random;
 mod seed;
 mod shutdown;
 mod stack;
 mod stall;
 mod task;
+mod thread;
 
-pub use dump::{Dump, Roots, TaskInfo, TaskState, TracedPoll, Tracer};
+pub use dump::{Dump, Roots, TaskInfo, TaskState, TracedPoll, Tracer, describe_polls};
 pub use env::variable;
 pub use hang::{HANG_AFTER, HangWatch, Progress};
 pub use instruments::Instruments;
@@ -40,14 +44,16 @@ pub use metrics::{
 };
 pub use output::{flush, notice, print};
 pub use pools::{PoolWatch, describe_jobs, named_pool_metrics};
+pub use random::{random_below, seed_random};
 pub use seed::{TestOutcome, seed_from_env, with_seeds};
 pub use shutdown::ShutdownNotice;
-pub use stack::{Frame, OsThread};
+pub use stack::Frame;
 pub use stall::{
     ForeignStall, HeldPoll, OnStall, PollingThread, Reporter, Stall, StallHook, StallKind,
     StallReport, StallSettings,
 };
 pub use task::{Id, describe};
+pub use thread::OsThread;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

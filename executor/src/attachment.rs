@@ -4,7 +4,6 @@
 //! declares a thread-local [`Slot`] of its own type, and entering a scheduler fills the slots.
 
 use std::cell::Cell;
-use std::fmt;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::thread::LocalKey;
@@ -34,11 +33,5 @@ impl Attachment {
     /// Fills or empties this thread's slot. It must be emptied before the attachment is dropped.
     pub(crate) fn set_current(&self, is_current: bool) {
         self.0(is_current);
-    }
-}
-
-impl fmt::Debug for Attachment {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Attachment").finish_non_exhaustive()
     }
 }

@@ -11,6 +11,7 @@ use crate::driver::Driver;
 use crate::park::Parker;
 use crate::spin::Spinner;
 use crate::sync::{Mutex, thread};
+use crate::task;
 
 per_thread! {
     /// Empty while it is in use, so a `block_on` inside `block_in_place` makes its own.
@@ -37,8 +38,11 @@ impl Default for Caller {
             thread: thread::current(),
             driver: Mutex::default(),
         });
+        let waker = Waker::from(sleeper.clone());
+        // The copies that the driver keeps may have another table than the original.
+        task::trust(&waker.clone());
         Self {
-            waker: sleeper.clone().into(),
+            waker,
             sleeper,
             spinner: Spinner::default(),
         }

@@ -31,6 +31,11 @@
 //! - *A monitor that ticks.* It would double the CPU of a nearly idle service. Here it sleeps on an
 //!   alarm, which workers set when they wake and clear when they sleep.
 
+#![allow(
+    missing_debug_implementations,
+    reason = "`tendu` re-exports only types that have one"
+)]
+
 mod attachment;
 mod caller;
 mod context;
@@ -46,7 +51,6 @@ mod panics;
 mod park;
 mod policy;
 mod queue;
-mod random;
 mod scheduler;
 mod shared;
 mod shutdown;
@@ -70,7 +74,6 @@ pub use local_set::{LocalEnterGuard, LocalTasks};
 pub use panics::{contain, wake_all};
 pub use park::Parker;
 pub use queue::Queue;
-pub use random::{random_below, seed_random};
 pub use scheduler::{HoldSeat, block_in_place, park_until, worker_index};
 pub use shared::{Config, EnterHook, Flavor};
 pub use spin::Spinner;

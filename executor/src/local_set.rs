@@ -122,7 +122,6 @@ impl Set {
         } = &*self.shared;
         alive.store(alive.load(Relaxed) + 1, Relaxed);
         let meta = Meta::new::<F>(Some(as_owner), location);
-        meta.set(Flags::IN_SET);
         // SAFETY: only this set runs the task, and an `Rc` keeps the set on this thread.
         let (task, handle) = unsafe { task::allocate_unchecked(meta, future) };
         if self.is_closed.get() {

@@ -36,8 +36,12 @@ pub(crate) fn close(shared: &Shared) -> bool {
         return false;
     }
     shared.seats.iter().for_each(|seat| seat.close());
-    shared.unpark_all();
     shared.request_look(0);
+    // With no task to drop, the threads need not wait for the monitor.
+    if shared.counters.totals().alive() == 0 {
+        shared.pool.close();
+    }
+    shared.unpark_all();
     true
 }
 
@@ -50,8 +54,8 @@ pub(crate) struct Drain<'a> {
 impl<'a> Drain<'a> {
     pub(crate) fn start(shared: &'a Shared) -> Self {
         // A poll or a destructor may be blocked on a timer or a socket.
-        shut_down_driver(shared).for_each(|waker| shared.wake_from_monitor(waker));
-        queued_tasks(shared).for_each(|task| shared.divert(Class::Cleanup, task));
+        shared.clean_up(shut_down_driver(shared).filter_map(task::wake_or_defer));
+        shared.clean_up(queued_tasks(shared));
         // Last, so that the threads that there are do the work.
         shared.pool.close();
         Self {
@@ -62,14 +66,16 @@ impl<'a> Drain<'a> {
 
     /// Returns true once the scheduler has finished.
     pub(crate) fn step(&mut self) -> bool {
-        let shared = self.shared;
+        let (shared, cleanup) = (self.shared, self.shared.lane.queue(Class::Cleanup));
+        if shared.counters.totals().alive() == 0 && cleanup.is_idle() {
+            // The threads are leaving, and this is the quickest way to wait for them.
+            shared.pool.join(None);
+        }
         // Read first, since a thread that is still here could queue or spawn something.
         let is_alone = shared.pool.thread_counts().0 == 0;
-        deferred_wakers(shared).for_each(|waker| shared.wake_from_monitor(waker));
-        queued_tasks(shared).for_each(|task| shared.divert(Class::Cleanup, task));
+        shared.clean_up(queued_tasks(shared));
         self.notice.check(|| diagnostics::awaited_polls(shared));
-        let is_idle = || shared.lane.queue(Class::Cleanup).tasks.is_empty();
-        is_alone && is_idle() && finish(shared)
+        is_alone && cleanup.is_idle() && finish(shared)
     }
 }
 
@@ -99,13 +105,9 @@ fn shut_down_driver(shared: &Shared) -> impl Iterator<Item = Waker> {
     // The caller of `close` may not have come to every seat yet.
     shared.seats.iter().for_each(|seat| seat.close());
     shared.registry.close();
-    let mut wakers = Vec::from_iter(deferred_wakers(shared));
+    let mut wakers = Vec::new();
     shared.driver.shut_down(&mut wakers);
     wakers.into_iter()
-}
-
-fn deferred_wakers(shared: &Shared) -> impl Iterator<Item = Waker> {
-    shared.seats.iter().flat_map(|seat| seat.take_wakers())
 }
 
 fn queued_tasks(shared: &Shared) -> impl Iterator<Item = Runnable> {

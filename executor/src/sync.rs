@@ -58,11 +58,6 @@ impl<T> fmt::Debug for Mutex<T> {
 pub struct Condvar(base::Condvar);
 
 impl Condvar {
-    /// Makes a condition variable that nobody waits on.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Releases the lock until notified.
     pub fn wait<'a, T>(&self, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
         self.0.wait(guard).unwrap_or_else(PoisonError::into_inner)

@@ -25,6 +25,10 @@ pub struct ThreadConfig {
     pub on_start: Option<ThreadHook>,
     /// Runs last on each thread.
     pub on_stop: Option<ThreadHook>,
+    /// Runs on a worker before it waits for work.
+    pub on_park: Option<ThreadHook>,
+    /// Runs on a worker after each such wait.
+    pub on_unpark: Option<ThreadHook>,
 }
 
 impl ThreadConfig {
@@ -72,6 +76,8 @@ impl Default for ThreadConfig {
             keep_alive: Duration::from_secs(10),
             on_start: None,
             on_stop: None,
+            on_park: None,
+            on_unpark: None,
         }
     }
 }

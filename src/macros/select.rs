@@ -4,7 +4,8 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use tendu_executor::{coop, random_below};
+use tendu_diagnostics::random_below;
+use tendu_executor::coop;
 
 /// Waits for the first of several futures, drops them all, and runs the handler of the one that
 /// finished. It can only be used inside `async` code.

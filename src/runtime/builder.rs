@@ -6,7 +6,7 @@ use std::{fmt, io};
 
 use tendu_blocking::Offload;
 use tendu_diagnostics::Reporter;
-use tendu_executor::{Config, Flavor, Scheduler, ThreadConfig, ThreadHook};
+use tendu_executor::{Config, Flavor, Scheduler, ThreadConfig};
 use tendu_reactor::{Clock, Reactor};
 
 #[cfg(feature = "tokio-compat")]
@@ -39,8 +39,6 @@ pub struct Builder {
     max_spare_threads: usize,
     diagnostics: diagnostics::Settings,
     threads: ThreadConfig,
-    on_park: Option<ThreadHook>,
-    on_unpark: Option<ThreadHook>,
     start_paused: bool,
     is_drop_in: bool,
 }
@@ -69,8 +67,6 @@ impl Builder {
             max_spare_threads: MAX_SPARE_THREADS,
             diagnostics: diagnostics::Settings::default(),
             threads: ThreadConfig::default(),
-            on_park: None,
-            on_unpark: None,
             start_paused: false,
             is_drop_in: false,
         }
@@ -235,8 +231,8 @@ impl Builder {
 
     /// Has `f` run on a worker whenever that has run out of tasks, before it waits for more.
     ///
-    /// The runtime is current, and whatever `f` spawns or wakes runs at once. `f` must be quick:
-    /// it is not handed over, so the worker's timers and sockets wait for it. Its panic unwinds into
+    /// The runtime is current, and whatever `f` spawns or wakes runs at once. If it blocks, the worker's
+    /// seat is handed over, and the next holder calls `f` too. Its panic unwinds into
     /// the `block_on` of a current-thread runtime, and is otherwise printed and ignored.
     ///
     /// ```
@@ -255,7 +251,7 @@ impl Builder {
     where
         F: Fn() + Send + Sync + 'static,
     {
-        self.on_park = Some(Arc::new(f));
+        self.threads.on_park = Some(Arc::new(f));
         self
     }
 
@@ -265,7 +261,7 @@ impl Builder {
     where
         F: Fn() + Send + Sync + 'static,
     {
-        self.on_unpark = Some(Arc::new(f));
+        self.threads.on_unpark = Some(Arc::new(f));
         self
     }
 
@@ -337,8 +333,6 @@ impl Builder {
                     on_enter: companion.enter_hook(),
                     #[cfg(not(feature = "tokio-compat"))]
                     on_enter: None,
-                    on_park: self.on_park.clone(),
-                    on_unpark: self.on_unpark.clone(),
                     identity: (Id::next().0, self.name.clone()),
                 })
             });

@@ -8,8 +8,9 @@ use std::{io, thread};
 
 use tendu_diagnostics::{
     HANG_AFTER, HangWatch, OnStall, Progress, Roots, StallSettings, print, seed_from_env,
+    seed_random,
 };
-use tendu_executor::{HoldSeat, seed_random};
+use tendu_executor::HoldSeat;
 
 use super::dump_on::{self, DumpOnSignal};
 use super::{Dump, Handle};

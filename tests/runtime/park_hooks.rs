@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Barrier, Mutex, mpsc};
 use std::thread;
 
 use tendu::runtime::{Builder, worker_index};
@@ -112,4 +112,35 @@ fn on_one_thread_a_hooks_panic_leaves_block_on_and_no_task_is_lost() {
         }
         runtime.block_on(task).unwrap();
     });
+}
+
+#[test]
+fn one_that_blocks_holds_up_no_task_and_no_timer() {
+    for is_park in [true, false] {
+        watchdog(move || {
+            let (entered, has_entered) = mpsc::channel();
+            let gate = Arc::new(Barrier::new(2));
+            let hook = once({
+                let gate = gate.clone();
+                move || {
+                    entered.send(()).unwrap();
+                    gate.wait();
+                }
+            });
+            let mut builder = pool(1);
+            match is_park {
+                true => builder.on_thread_park(hook),
+                false => builder.on_thread_unpark(hook),
+            };
+            let runtime = builder.build().unwrap();
+            let task = runtime.spawn(async move {
+                while has_entered.try_recv().is_err() {
+                    sleep(MOMENT).await;
+                }
+                sleep(MOMENT).await;
+            });
+            runtime.block_on(task).unwrap();
+            gate.wait();
+        });
+    }
 }

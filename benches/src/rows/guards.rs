@@ -14,6 +14,9 @@ pub fn add(rows: &mut Rows) {
             });
         }
     }
+    group.add("yield-loops-2x3us", 0.97, || {
+        in_task(yield_loops(2, micros(3)))
+    });
     group.add("flood", 0.97, || in_task(flood()));
     group.add("pipeline", 0.97, || in_task(pipeline(16)));
     group.add("pipeline-one-slot", 0.97, || in_task(pipeline(1)));
@@ -26,6 +29,31 @@ async fn job(length: Duration) -> usize {
 
 pub async fn fork_and_join(tasks: usize, length: Duration) -> Sample {
     fan_out_laps(tasks, 1, || job(length)).await
+}
+
+/// Too few tasks, with too short polls, for any one of them to wait long.
+async fn yield_loops(tasks: usize, length: Duration) -> Sample {
+    let (turns, meter) = (
+        setup().time.div_duration_f64(length) as usize,
+        Meter::start(),
+    );
+    let work = move || async move {
+        for _ in 0..turns {
+            compute(length);
+            rt::task::yield_now().await;
+        }
+    };
+    // One at a time, so that they start on the same worker.
+    let mut others = Vec::new();
+    for _ in 1..tasks {
+        others.push(rt::spawn(work()));
+        rt::task::yield_now().await;
+    }
+    work().await;
+    for other in others {
+        other.await.unwrap();
+    }
+    meter.per(tasks * turns)
 }
 
 async fn flood() -> Sample {

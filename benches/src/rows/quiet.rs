@@ -13,7 +13,12 @@ const TRICKLE_PERIOD: Duration = millis(2);
 pub fn add(rows: &mut Rows) {
     let mut group = rows.group("guards");
     group.add("timer-lateness", 1.0, || in_task(timer_lateness()));
-    group.add("trickle-timer", 1.0, || in_task(timer_trickle()));
+    group.add("trickle-timer", 1.0, || {
+        in_task(timer_trickle(TRICKLE_PERIOD))
+    });
+    group.add("trickle-timer-slow", 1.0, || {
+        in_task(timer_trickle(5 * TRICKLE_PERIOD))
+    });
     group.add("trickle-socket", 1.0, || beside_server(socket_trickle));
     let a_millisecond = Target::AtMost(millis(1).as_nanos() as f64);
     group
@@ -46,8 +51,8 @@ fn trickle_events() -> usize {
 }
 
 /// Each tick is handled by a task of its own.
-async fn timer_trickle() -> Sample {
-    let mut ticks = rt::time::interval(TRICKLE_PERIOD);
+async fn timer_trickle(period: Duration) -> Sample {
+    let mut ticks = rt::time::interval(period);
     for _ in 0..5 {
         ticks.tick().await;
     }

@@ -54,6 +54,21 @@ pub enum TaskState {
     Suspended,
 }
 
+/// Names the `running` polls that a shutdown is waiting for, or gives an empty string.
+pub fn describe_polls(running: &[TaskInfo]) -> String {
+    let name = |task: &TaskInfo| {
+        let name = describe(task.id, task.name());
+        format!("{name}, spawned at {}", task.location)
+    };
+    let mut named = Vec::from_iter(running.iter().take(SHOWN_PER_GROUP).map(name));
+    match running.len() {
+        0 => return String::new(),
+        1..=SHOWN_PER_GROUP => {}
+        all => named.push(format!("{} more", all - SHOWN_PER_GROUP)),
+    }
+    format!("a poll to return: {}", named.join("; "))
+}
+
 impl Dump {
     /// A dump of `tasks`, of which the running ones come first.
     #[doc(hidden)]

@@ -11,7 +11,7 @@ use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 use std::{mem, process, ptr, thread};
 
-use super::OsThread;
+use crate::OsThread;
 use super::unwind::Registers;
 use crate::lock;
 

@@ -5,7 +5,6 @@
 
 mod frame;
 mod origin;
-mod thread;
 
 cfg_select! {
     all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64") => {
@@ -18,6 +17,8 @@ cfg_select! {
         /// This system does not show one thread's registers to another.
         #[derive(Default)]
         pub(crate) struct StackReader;
+
+        use crate::OsThread;
 
         impl StackReader {
             pub(crate) fn is_available() -> bool {
@@ -41,7 +42,6 @@ cfg_select! {
 
 pub use frame::Frame;
 pub(crate) use frame::{Stack, Symbols};
-pub use thread::OsThread;
 
 /// The return addresses of a stack, innermost first.
 pub(crate) type Addresses = std::sync::Arc<[usize]>;

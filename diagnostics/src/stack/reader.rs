@@ -15,7 +15,8 @@ use std::thread;
 use std::time::Duration;
 
 use super::unwind::{Registers, StackCopy, Unwinder};
-use super::{Addresses, OsThread, interrupt};
+use super::{Addresses, interrupt};
+use crate::OsThread;
 
 /// The bytes of stack to copy at each attempt. A thread that keeps waking from tiny sleeps stands
 /// still only for a short copy, which holds the innermost frames.
@@ -34,7 +35,7 @@ pub(crate) struct StackReader {
 impl StackReader {
     /// Whether this process may read its threads' stacks.
     pub(crate) fn is_available() -> bool {
-        open_state(OsThread::current()).is_some() && File::open("/proc/self/mem").is_ok()
+        OsThread::current().open("syscall").is_some() && File::open("/proc/self/mem").is_ok()
     }
 
     /// The stack of `thread` at a moment when it waits in the kernel and `is_wanted` holds. Unless
@@ -45,17 +46,17 @@ impl StackReader {
         in_any_wait: bool,
         is_wanted: &dyn Fn() -> bool,
     ) -> Option<Addresses> {
-        let state = open_state(thread)?;
+        let state = thread.open("syscall")?;
         let memory = File::open("/proc/self/mem").ok()?;
         for &size in COPY_SIZES.iter().cycle().take(ATTEMPTS) {
-            let clock = cpu_clock(thread)?;
+            let clock = thread.cpu_time()?;
             if !is_wanted() {
                 break;
             }
             if let Some((registers, is_call)) = waiting_at(&state)
  && (is_call || in_any_wait)
                 && let Some(copy) = copy_stack(&memory, thread, registers, size, &mut self.buffer)
-                && cpu_clock(thread)? == clock
+                && thread.cpu_time()? == clock
                 // On some machines the clock is too coarse to show a short run.
                 && waiting_at(&state) == Some((registers, is_call))
                 && is_wanted()
@@ -69,7 +70,7 @@ impl StackReader {
 
     /// Whether `thread` is known to be on a core, or waiting for one.
     pub(crate) fn is_running(&self, thread: OsThread) -> bool {
-        open_state(thread).is_some_and(|state| waiting_at(&state).is_none())
+        thread.open("syscall").is_some_and(|state| waiting_at(&state).is_none())
     }
 
     /// The stack of `thread` wherever it is, which takes a signal.
@@ -85,10 +86,6 @@ impl StackReader {
         })??;
         Some(self.unwinder.walk(registers, &copy, &memory))
     }
-}
-
-fn open_state(thread: OsThread) -> Option<File> {
-    File::open(format!("/proc/self/task/{}/syscall", thread.id)).ok()
 }
 
 /// The registers of a thread that waits in the kernel, and whether that is in a system call. The
@@ -123,16 +120,4 @@ fn copy_stack<'a>(
         bytes: &buffer[..length],
         is_whole: length == used,
     })
-}
-
-/// The CPU time of `thread`, or `None` if it has exited.
-fn cpu_clock(thread: OsThread) -> Option<(i64, i64)> {
-    // How the kernel numbers the scheduler's clock of one thread. `pthread_getcpuclockid` gives the
-    // same, but must not be asked about a thread that may be gone.
-    let clock = (!(thread.id as libc::clockid_t) << 3) | 6;
-    // SAFETY: all zeroes is a valid `timespec`, and the call writes only to that.
-    unsafe {
-        let mut time: libc::timespec = std::mem::zeroed();
-        (libc::clock_gettime(clock, &raw mut time) == 0).then_some((time.tv_sec, time.tv_nsec))
-    }
 }

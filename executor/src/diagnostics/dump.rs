@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use tendu_diagnostics::{Dump, HeldPoll, TaskInfo, TaskState, Tracer, describe};
+use tendu_diagnostics::{Dump, HeldPoll, TaskInfo, TaskState, Tracer, describe_polls};
 
 use super::label::name_of_running;
 use crate::current::Scheduler;
@@ -21,25 +21,18 @@ impl Scheduler {
     pub fn trace(&self) -> Dump {
         let (shared, mut tracer) = (self.shared(), Tracer::new());
         let running = running_tasks(shared);
-        running
-            .iter()
-            .for_each(|(task, poll)| tracer.read_running(task.id(), poll));
-        shared
-            .instruments
-            .roots
-            .get()
-            .inspect(|roots| roots.trace(&mut tracer));
+        for (task, poll) in &running {
+            tracer.read_running(task.id(), poll);
+        }
+        if let Some(roots) = shared.instruments.roots.get() {
+            roots.trace(&mut tracer);
+        }
 
         let mut batch = HashMap::<_, TaskRef>::new();
         let wait = |batch: &mut HashMap<_, TaskRef>| {
-            let has_ended = |id| {
-                batch
-                    .get(&id)
-                    .is_some_and(|it| it.meta().is(Flags::FINISHED))
-            };
-            let is_answering = tracer.wait(has_ended);
-            batch.clear();
-            is_answering
+            let batch = std::mem::take(batch);
+            let has_ended = |task: &TaskRef| task.meta().is(Flags::FINISHED);
+            tracer.wait(|id| batch.get(&id).is_some_and(has_ended))
         };
         let mut is_answering = true;
         let dump = list(shared, running, |task| {
@@ -100,21 +93,6 @@ fn running_tasks(shared: &Shared) -> Vec<(TaskInfo, HeldPoll)> {
 
 /// Names the polls that a shutdown is waiting for, or gives an empty string.
 pub(crate) fn awaited_polls(shared: &Shared) -> String {
-    const MOST_NAMED: usize = 5;
-
-    let running = running_tasks(shared);
-    let name = |(task, _): &(TaskInfo, _)| {
-        format!(
-            "{}, spawned at {}",
-            describe(task.id(), task.name()),
-            task.location()
-        )
-    };
-    let mut named = Vec::from_iter(running.iter().take(MOST_NAMED).map(name));
-    match running.len() {
-        0 => return String::new(),
-        1..=MOST_NAMED => {}
-        all => named.push(format!("{} more", all - MOST_NAMED)),
-    }
-    format!("a poll to return: {}", named.join("; "))
+    let running = running_tasks(shared).into_iter().map(|(task, _)| task);
+    describe_polls(&Vec::from_iter(running))
 }

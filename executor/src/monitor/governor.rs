@@ -2,6 +2,8 @@
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use tendu_diagnostics::PollingThread;
+
 use crate::policy::governor::{Census, MIN_LIMIT, SAMPLE};
 use crate::policy::hand_over::next_look;
 use crate::policy::record::{Class, Record};
@@ -147,20 +149,15 @@ fn take_census(shared: &Shared, class: Class, turn: usize) -> Census {
     let skipped = (turn * SAMPLE).checked_rem(threads.len()).unwrap_or(0);
     let (mut runnable, mut least_cpu, mut waiters) = (0, u64::MAX, Vec::new());
     for thread in threads.iter().cycle().skip(skipped).take(sampled) {
-        let (steps, probe) = (thread.steps.get(), thread.probe());
+        let (steps, os) = (thread.steps.get(), thread.os_thread());
         // Where the OS cannot be asked, a thread whose clock stands still is taken to be asleep.
-        if probe
-            .is_asleep()
-            .unwrap_or_else(|| probe.cpu_clock() == probe.cpu_clock())
-        {
-            waiters.extend(probe.futex().map(|futex| (futex, thread, steps)));
+        let stands_still = || os.cpu_time() == os.cpu_time();
+        if os.is_asleep().unwrap_or_else(stands_still) {
+            waiters.extend(os.futex().map(|futex| (futex, thread, steps)));
         } else {
+            let (cpu, before) = (os.cpu_time().unwrap_or(0), thread.cpu_before_poll.get());
             runnable += 1;
-            least_cpu = least_cpu.min(
-                probe
-                    .cpu_clock()
-                    .saturating_sub(thread.cpu_before_poll.get()),
-            );
+            least_cpu = least_cpu.min(cpu.saturating_sub(before));
         }
     }
     let mut contended = 0;

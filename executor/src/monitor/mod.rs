@@ -94,7 +94,7 @@ impl<'a> Monitor<'a> {
         let (shared, now) = (self.shared, self.shared.now());
         let active = || threads.iter().filter(|thread| thread.active.load(Relaxed));
         active().for_each(|thread| self.inspect(thread, now));
-        self.polls.retain(|_, poll| poll.is_recent(now));
+        self.polls.retain(|_, poll| poll.is_recent());
         if shared.current_thread.is_none() {
             self.staff(now);
         }
@@ -155,8 +155,8 @@ impl<'a> Monitor<'a> {
     /// Hands the seat of a late worker over, if a poll holds it.
     fn relieve(&mut self, poll: &mut Observation, now: u64) {
         let (shared, thread) = (self.shared, poll.thread.clone());
-        shared.seats[thread.seat.load(Relaxed)].nudge();
-        let class = if poll.may_be_asleep() && poll.is_asleep() {
+        thread.countdown.set(1);
+        let class = if poll.is_asleep() {
             Class::Blocking
         } else {
             let computing = self.polls.values().filter(|it| it.lost_seat_computing);
@@ -266,11 +266,11 @@ impl<'a> Monitor<'a> {
     /// No worker is left, but a held poll may itself be waiting for a timer or a socket.
     fn poll_vacant_drivers(&self) {
         for seat in self.shared.seats.iter().filter(|seat| seat.is_vacant()) {
-            let mut wakers = Vec::from(seat.take_wakers());
+            let mut wakers = Vec::new();
             self.shared.driver.turn(seat.index, false, &mut wakers);
-            wakers
-                .into_iter()
-                .for_each(|it| self.shared.wake_from_monitor(it));
+            let jobs = wakers.into_iter().filter_map(task::wake_or_defer);
+            self.shared
+                .clean_up(seat.take_jobs().into_iter().chain(jobs));
         }
     }
 

@@ -7,10 +7,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tendu_diagnostics::StallKind;
+use tendu_diagnostics::{PollingThread, StallKind};
 
+use crate::policy::LAZY_TICK;
 use crate::policy::hand_over::own_cpu;
-use crate::policy::{LAZY_TICK, TICK};
 use crate::shared::WorkerState;
 
 pub(super) struct Observation {
@@ -23,8 +23,6 @@ pub(super) struct Observation {
     /// For how long the thread has had no CPU, and what the OS said of it meanwhile.
     still_for: u64,
     asleep: Option<bool>,
-    /// Whether the thread was on a core for most of the time since the last look.
-    was_running: bool,
     /// How long the poll has been seen to run, and how much CPU time it took in that.
     pub(super) age: u64,
     computed: u64,
@@ -41,28 +39,22 @@ impl Observation {
             steps: thread.steps.get(),
             checked_at: thread.checked_at.get(),
             seen_at: now,
-            cpu_clock: thread.probe().cpu_clock(),
+            cpu_clock: thread.os_thread().cpu_time().unwrap_or(0),
             thread: thread.clone(),
             still_for: 0,
             asleep: None,
-            was_running: false,
             age: 0,
             computed: 0,
             spawned: thread.spawned.get(),
             lost_seat_computing: false,
             reported: false,
         };
-        let Some(earlier) = earlier else { return fresh };
+        let Some(earlier) = earlier.filter(Self::is_running) else {
+            return fresh;
+        };
         // A longer gap means that the monitor was not running either.
         let gap = (now - earlier.seen_at).min(3 * LAZY_TICK);
         let computed = fresh.cpu_clock.saturating_sub(earlier.cpu_clock).min(gap);
-        let was_running = gap <= 2 * TICK && 8 * computed > 7 * gap;
-        if !earlier.is_running() {
-            return Self {
-                was_running,
-                ..fresh
-            };
-        }
         Self {
             seen_at: now,
             cpu_clock: fresh.cpu_clock,
@@ -73,7 +65,6 @@ impl Observation {
             } else {
                 0
             },
-            was_running,
             age: earlier.age + gap,
             computed: earlier.computed + computed,
             ..earlier
@@ -91,18 +82,13 @@ impl Observation {
     }
 
     /// Whether the next look can use this one.
-    pub(super) fn is_recent(&self, now: u64) -> bool {
-        self.seen_at == now || self.is_running() && self.thread.active.load(Relaxed)
-    }
-
-    /// Whether to ask the OS, which takes several microseconds.
-    pub(super) fn may_be_asleep(&self) -> bool {
-        !self.was_running
+    pub(super) fn is_recent(&self) -> bool {
+        self.is_running() && self.thread.active.load(Relaxed)
     }
 
     /// Where the OS cannot be asked, a thread that gets no CPU for long is taken to be asleep.
     pub(super) fn is_asleep(&mut self) -> bool {
-        self.asleep = self.asleep.or_else(|| self.thread.probe().is_asleep());
+        self.asleep = self.asleep.or_else(|| self.thread.os_thread().is_asleep());
         self.asleep.unwrap_or(self.still_for >= LAZY_TICK)
     }
 

@@ -15,9 +15,12 @@ pub(crate) use pace::Pace;
 
 use crate::time::{MICROSECOND, MILLISECOND};
 
-/// The time that a worker aims to leave between two maintenances. It polls its driver half as often,
-/// which keeps that system call under one percent. A poll that blocks for this long holds its thread.
+/// The time that a worker aims to leave between two maintenances. A poll that blocks for this long
+/// holds its thread.
 pub(crate) const MAINTENANCE_INTERVAL: u64 = 25 * MICROSECOND;
+
+/// A busy worker polls its driver at every other maintenance, which keeps that call under one percent.
+pub(crate) const DRIVER_INTERVAL: u64 = 2 * MAINTENANCE_INTERVAL;
 
 /// The most polls between two maintenances, and the size of any other sample of polls or tasks.
 pub(crate) const MAX_STRIDE: u32 = 64;

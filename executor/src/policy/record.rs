@@ -6,14 +6,14 @@
 //! tasks that are polled only once are learned. Only a surprise renews the suspicion, so once the
 //! guilty tasks of a site are marked, its innocent ones return to the seats.
 
-use super::{LATE, LAZY_TICK, LONG_COMPUTATION, MAINTENANCE_INTERVAL, THEFT_COST};
+use super::{LATE, LAZY_TICK, LONG_COMPUTATION, MAINTENANCE_INTERVAL, MAX_STRIDE, THEFT_COST};
 
 /// The harmless polls in a row after which a task is trusted, even if its site is suspect.
-const TRUST: u8 = 4;
+const TRUST: u16 = 4;
 
-/// The harmless polls in a row that clear a mark or a suspicion. A hand-over costs about as much as
-/// this many polls in the lane, so a task that blocks more often is better off staying there.
-const PROBATION: u8 = 54;
+/// The harmless polls in a row that clear a mark. A stall can cost a seat a whole tick, which is what
+/// this many polls cost in the lane, so a task that blocks more often is better off staying there.
+const PROBATION: u16 = 250;
 
 /// One of the slow lane's queues. Each has its own limit on threads, so none waits for another.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,7 +54,7 @@ impl Suspicion {
         let change = held_for.map_or(-1, |length| {
             (length / THEFT_COST).min(2 * CREDIT as u64) as i16
         });
-        Self((self.0 + change).clamp(-CREDIT, PROBATION.into()))
+        Self((self.0 + change).clamp(-CREDIT, MAX_STRIDE as i16))
     }
 
     /// One brief wait, as for the allocator, is not enough.
@@ -98,23 +98,24 @@ impl Usage {
     }
 }
 
-/// A task's history in one byte. The top two bits are the class of its last held poll. The rest is a
+/// A task's history in 11 bits. The top two are the class of its last held poll. The rest is a
 /// score, which harmless polls move towards [`TRUST`]: up from 0 for a new task, or down from a mark.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Record(pub(crate) u8);
+pub(crate) struct Record(pub(crate) u16);
 
 impl Record {
+    const SCORES: u16 = 512;
     /// Above this score a task waits with the guilty. From here down it is on trial again.
-    const CONVICTED: u8 = TRUST + PROBATION;
+    const CONVICTED: u16 = TRUST + PROBATION;
     pub(crate) const TRUSTED: Self = Self(TRUST);
 
     #[inline]
-    fn score(self) -> u8 {
-        self.0 % 64
+    fn score(self) -> u16 {
+        self.0 % Self::SCORES
     }
 
     fn class(self) -> Class {
-        Class::ALL[usize::from(self.0 / 64)]
+        Class::ALL[usize::from(self.0 / Self::SCORES)]
     }
 
     #[inline]
@@ -152,7 +153,7 @@ impl Record {
             false if site.is_suspect() => Self::CONVICTED + 1,
             false => 2 * TRUST,
         };
-        Self(class as u8 * 64 + score)
+        Self(class as u16 * Self::SCORES + score)
     }
 }
 
@@ -162,9 +163,9 @@ mod tests {
     use super::*;
     use crate::time::MICROSECOND;
 
-    const SUSPECT: Suspicion = Suspicion(PROBATION as i16);
+    const SUSPECT: Suspicion = Suspicion(MAX_STRIDE as i16);
 
-    fn behave(record: Record, polls: u8) -> Record {
+    fn behave(record: Record, polls: u16) -> Record {
         (0..polls).fold(record, |record, _| record.after(None, SUSPECT))
     }
 

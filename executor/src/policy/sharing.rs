@@ -6,15 +6,15 @@
 
 use super::{MOVE_COST, Pace, THEFT_COST, TICK};
 
-/// Whether to offer a queue in which `waiting` tasks stand behind the next one. `had_backlog` says
-/// that some did at the last maintenance too, and `paused` that recent thefts did not pay.
-pub(crate) fn should_offer(pace: Pace, waiting: usize, had_backlog: bool, paused: bool) -> bool {
-    waiting > 0 && (pace.is_long(1) || !paused && (had_backlog || pace.is_long(waiting)))
+/// Whether to offer a queue in which `waiting` tasks stand behind the next one. `paused` says that
+/// recent thefts did not pay.
+pub(crate) fn should_offer(pace: Pace, waiting: usize, paused: bool) -> bool {
+    waiting > 0 && (pace.is_long(1) || !paused && pace.is_long(waiting))
 }
 
 /// Whether offering a lone task paid, if the poll that offered it then went on for `rest`.
 pub(crate) fn lone_offer_paid(rest: u64) -> bool {
-    rest > THEFT_COST / 2
+    rest > THEFT_COST
 }
 
 /// Whether a theft of `tasks` paid, if the thief then made `polls` in `busy` before it ran dry again.
@@ -44,12 +44,11 @@ mod tests {
     #[test]
     fn a_queue_is_offered_only_if_tasks_would_wait() {
         let (short, long) = (pace(100), pace(20 * MICROSECOND));
-        assert!(!should_offer(long, 0, true, false));
-        assert!(should_offer(long, 1, false, true));
-        assert!(!should_offer(short, 3, false, false));
-        assert!(should_offer(short, 3, true, false));
-        assert!(should_offer(short, 100, false, false));
-        assert!(!should_offer(short, 100, true, true));
+        assert!(!should_offer(long, 0, false));
+        assert!(should_offer(long, 1, true));
+        assert!(!should_offer(short, 3, false));
+        assert!(should_offer(short, 100, false));
+        assert!(!should_offer(short, 100, true));
         assert!(lone_offer_paid(50 * MICROSECOND) && !lone_offer_paid(MICROSECOND));
     }
 

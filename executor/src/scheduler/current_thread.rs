@@ -18,14 +18,13 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::Poll;
 
-use tendu_diagnostics::notice;
+use tendu_diagnostics::{notice, random_below};
 
 use super::{admit, meta};
 use crate::caller::Caller;
 use crate::current::{self, Scheduler, with_current};
 use crate::panics::wake_all;
 use crate::policy::MAX_STRIDE;
-use crate::random::random_below;
 use crate::shared::{CurrentThread, Shared};
 use crate::sync::thread;
 use crate::task::{self, Flags, JoinHandle};

@@ -84,8 +84,6 @@ fn start(flavor: Flavor, max_spares: usize) -> Scheduler {
         }),
         watch_current_thread: false,
         on_enter: None,
-        on_park: None,
-        on_unpark: None,
         identity: (1, None),
     });
     shared.lifetime.lock().keep_alive = Some(shared.clone());

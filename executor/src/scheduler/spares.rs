@@ -110,7 +110,10 @@ fn serve(shared: &Shared, mut thread: PoolThread, mut first: Option<Job>) {
     let worker = Worker::new(shared, &state);
     worker.enter(|| {
         loop {
-            match first.take().or_else(|| thread.next(shared, || {})) {
+            match first
+                .take()
+                .or_else(|| thread.next(shared, || worker.before_sleep()))
+            {
                 Some(job) => run(&worker, &mut thread, job),
                 None if thread.leave(shared) => break,
                 None => {}

@@ -1,8 +1,8 @@
 //! When the monitor next wakes, and which threads it then looks at.
 //!
 //! The alarm is set while some thread is *watched*, so an idle runtime has no periodic wake-up.
-//! Threads move the alarm themselves, which is far cheaper than waking the monitor. One that works
-//! alone keeps pushing it ahead. While several work, it simply rings. It is a [`TICK`] away while it
+//! Threads move the alarm themselves, which is far cheaper than waking the monitor. Just before
+//! it would ring, a worker checks that no thread is late, and puts it off. It is a [`TICK`] away while it
 //! has been *urged*, because a stall would be felt, and otherwise a [`LAZY_TICK`].
 //!
 //! # Why no active thread goes unwatched
@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use super::worker_state::WorkerState;
-use crate::policy::{LAZY_TICK, TICK};
+use crate::policy::{LATE, LAZY_TICK, TICK};
 use crate::sync::Mutex;
 use crate::sync::atomic::Ordering::AcqRel;
 use crate::sys::Timer;
@@ -32,6 +32,8 @@ const NEVER: u64 = u64::MAX;
 pub(crate) struct Alarm {
     /// When it rings. It changes only under the lock, and is in the past while the monitor is awake.
     deadline: AtomicU64,
+    /// From when a worker should try to put it off.
+    put_off_at: AtomicU64,
     urged_until: AtomicU64,
     /// Whether just one thread is watched.
     alone: AtomicBool,
@@ -50,6 +52,7 @@ impl Alarm {
     pub(crate) fn new() -> Self {
         Self {
             deadline: AtomicU64::new(NEVER),
+            put_off_at: AtomicU64::new(NEVER),
             urged_until: AtomicU64::new(0),
             alone: AtomicBool::new(false),
             state: Mutex::new(State {
@@ -94,27 +97,30 @@ impl Alarm {
 
     /// Called by a watched thread between polls.
     pub(crate) fn keep_ahead(&self, now: u64) {
-        let (period, deadline) = (self.period(now), self.deadline.load(Relaxed));
-        let is_needless = deadline < now + period / 2 - TICK / 4 && self.alone.load(Relaxed);
-        if deadline > now + period + TICK || is_needless {
-            let state = self.state.lock();
-            match state.watched.len() {
-                1 => self.set(&state, now, now + period),
-                _ => self.ring_by(&state, now, now + period),
+        let period = self.period(now);
+        if self.deadline.load(Relaxed) > now + period + TICK {
+            self.ring_by(&self.state.lock(), now, now + period);
+        } else if now >= self.put_off_at.load(Relaxed)
+            && self.put_off_at.swap(NEVER, Relaxed) <= now
+        {
+            let state = &mut *self.state.lock();
+            let is_active = |thread: &WorkerState| thread.active.load(Relaxed);
+            let is_late = |thread: &Arc<WorkerState>| {
+                is_active(thread) && thread.checked_at.get() + LATE < now
+            };
+            if !state.watched.iter().any(is_late) {
+                self.watch_on(state, now, is_active);
             }
         }
     }
 
     /// Called by a thread that is about to sleep, and expects to wake at `back_at`. If the monitor
     /// would wake before that only to find it asleep, the thread turns the alarm off.
-    pub(crate) fn unwatch_if_alone(&self, thread: &Arc<WorkerState>, now: u64, back_at: u64) {
+    pub(crate) fn unwatch_if_alone(&self, now: u64, back_at: u64) {
         if self.deadline.load(Relaxed) < back_at && self.alone.load(Relaxed) {
-            let mut state = self.state.lock();
-            if matches!(&*state.watched, [only] if Arc::ptr_eq(only, thread)) {
-                thread.watched.swap(false, AcqRel);
-                state.watched.clear();
-                self.alone.store(false, Relaxed);
-                self.set(&state, now, NEVER);
+            let state = &mut *self.state.lock();
+            if matches!(&*state.watched, [only] if !only.active.load(Relaxed)) {
+                self.watch_on(state, now, |thread| thread.active.load(Relaxed));
             }
         }
     }
@@ -143,7 +149,15 @@ impl Alarm {
         wanted: Option<u64>,
         needs_watch: impl Fn(&WorkerState) -> bool,
     ) {
-        let mut state = self.state.lock();
+        let state = &mut *self.state.lock();
+        state.requested = state
+            .requested
+            .min(wanted.map_or(NEVER, |delay| now + delay));
+        self.deadline.store(0, Relaxed);
+        self.watch_on(state, now, needs_watch);
+    }
+
+    fn watch_on(&self, state: &mut State, now: u64, needs_watch: impl Fn(&WorkerState) -> bool) {
         state.watched.retain(|thread| {
             needs_watch(thread) || {
                 thread.watched.swap(false, AcqRel);
@@ -151,16 +165,11 @@ impl Alarm {
             }
         });
         self.alone.store(state.watched.len() == 1, Relaxed);
-        state.requested = state
-            .requested
-            .min(wanted.map_or(NEVER, |delay| now + delay));
-        let routine = if state.watched.is_empty() {
-            NEVER
-        } else {
-            now + self.period(now)
-        };
-        self.deadline.store(0, Relaxed);
-        self.set(&state, now, routine);
+        let routine = state
+            .watched
+            .first()
+            .map_or(NEVER, |_| now + self.period(now));
+        self.set(state, now, routine);
     }
 
     fn ring_by(&self, state: &State, now: u64, deadline: u64) {
@@ -172,6 +181,10 @@ impl Alarm {
     fn set(&self, state: &State, now: u64, deadline: u64) {
         let deadline = deadline.min(state.requested);
         if self.deadline.swap(deadline, Relaxed) != deadline {
+            let lead = deadline.saturating_sub(now) / 3;
+            let is_routine = deadline < state.requested;
+            self.put_off_at
+                .store(if is_routine { deadline - lead } else { NEVER }, Relaxed);
             let delay = Duration::from_nanos(deadline.saturating_sub(now).max(1));
             let delay = (deadline != NEVER).then_some(delay);
             state.timer.as_ref().inspect(|timer| timer.set(delay));

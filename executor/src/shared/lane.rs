@@ -86,8 +86,8 @@ impl Lane {
             return None;
         }
         let class = task.record().route(is_suspect)?;
-        // The poll of an aborted task only drops it.
-        (self.is_open.load(Relaxed) && !task.is_aborted()).then_some(class)
+        // The poll of an aborted task only drops it, and nothing judges a job, to clear its site.
+        (self.is_open.load(Relaxed) && !task.is_aborted() && !task.is_job()).then_some(class)
     }
 
     #[inline(always)]
@@ -131,6 +131,10 @@ impl Lane {
 impl LaneQueue {
     pub(crate) fn has_room(&self) -> bool {
         self.running.load(Relaxed) < self.limit.load(Relaxed)
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.tasks.is_empty() && self.running.load(Relaxed) == 0
     }
 
     pub(crate) fn is_ready(&self) -> bool {

@@ -10,7 +10,6 @@ mod staffing;
 mod worker_state;
 
 use std::any::Any;
-use std::fmt;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 use std::time::Instant;
@@ -32,9 +31,9 @@ use crate::queue::Queue;
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed};
 use crate::sync::{Condvar, Mutex, thread};
-use crate::task::{self, Meta, OwnerRef, Registry, Request, Runnable};
+use crate::task::{Meta, OwnerRef, Registry, Request, Runnable};
 use crate::thread_pool::{Service, ThreadPool};
-use crate::threads::{ThreadConfig, ThreadHook};
+use crate::threads::ThreadConfig;
 use crate::time::nanos;
 
 /// Runs whenever a thread enters the runtime. Its result is dropped when the thread leaves.
@@ -67,10 +66,6 @@ pub struct Config {
     pub watch_current_thread: bool,
     /// Runs whenever a thread enters the runtime.
     pub on_enter: Option<EnterHook>,
-    /// Runs on a worker before it waits for work.
-    pub on_park: Option<ThreadHook>,
-    /// Runs on a worker after each such wait.
-    pub on_unpark: Option<ThreadHook>,
     /// The runtime's id and name.
     pub identity: (u64, Option<String>),
 }
@@ -100,8 +95,6 @@ pub(crate) struct Shared {
     pub(crate) driver: Arc<dyn Driver>,
     pub(crate) attachments: Vec<Attachment>,
     pub(crate) on_enter: Option<EnterHook>,
-    pub(crate) on_park: Option<ThreadHook>,
-    pub(crate) on_unpark: Option<ThreadHook>,
     pub(crate) identity: (u64, Option<String>),
     pub(crate) as_owner: OwnerRef,
     pub(crate) me: Weak<Self>,
@@ -170,13 +163,11 @@ impl Shared {
             instruments: Instruments::default(),
             closed: AtomicBool::new(false),
             lifetime: Mutex::default(),
-            finished: Condvar::new(),
+            finished: Condvar::default(),
             current_thread,
             driver: config.driver,
             attachments: config.attachments,
             on_enter: config.on_enter,
-            on_park: config.on_park,
-            on_unpark: config.on_unpark,
             identity: config.identity,
             as_owner: me.clone(),
             me: me.clone(),
@@ -242,13 +233,9 @@ impl Shared {
         }
     }
 
-    /// Calls a waker on a thread that must not run user code.
-    pub(crate) fn wake_from_monitor(&self, waker: Waker) {
-        if task::is_task_waker(&waker) {
-            waker.wake();
-        } else {
-            self.divert(Class::Cleanup, task::into_runnable(|| waker.wake()));
-        }
+    /// Has threads that no limit keeps away run these jobs, and drop these tasks.
+    pub(crate) fn clean_up(&self, tasks: impl Iterator<Item = Runnable>) {
+        tasks.for_each(|task| self.divert(Class::Cleanup, task));
     }
 
     pub(crate) fn request_look(&self, delay: u64) {
@@ -268,6 +255,14 @@ impl Shared {
         pick != Pick::AllBusy
     }
 
+    /// Invites an idle worker to steal from `seat`.
+    pub(crate) fn offer(&self, seat: &Seat) {
+        if !seat.offered.swap(true, Relaxed) {
+            self.offers.push(seat.index);
+            self.wake_a_seat();
+        }
+    }
+
     pub(crate) fn unpark_all(&self) {
         (0..self.seats.len()).for_each(|seat| self.driver.unpark(seat));
     }
@@ -284,6 +279,8 @@ impl Shared {
         let vacated = self.staffing.vacate(seat, thread.key(), false);
         if vacated {
             hand_overs.fetch_add(has_successor.into(), Relaxed);
+            // An idle worker wakes sooner than a thread starts.
+            self.offer(seat);
             self.notify();
         }
         vacated
@@ -293,13 +290,5 @@ impl Shared {
     pub(crate) fn retry(&self) {
         let retries = (0..self.retries.len()).map_while(|_| self.retries.pop());
         retries.for_each(|retry| retry());
-    }
-}
-
-impl fmt::Debug for Config {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Config")
-            .field("flavor", &self.flavor)
-            .finish_non_exhaustive()
     }
 }

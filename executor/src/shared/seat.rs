@@ -6,15 +6,13 @@
 //! refused, and the caller takes the task to the injector.
 //!
 //! A holder that finds the queue empty is *resting* until it next gets something to run. A resting
-//! holder cannot lose the seat, so only one thread ever sleeps in its driver. The only user code that
-//! it runs is the park hooks, which therefore must not block.
+//! holder cannot lose the seat, so only one thread ever sleeps in its driver. It runs no user code.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::task::Waker;
 
 use super::Counter;
 use crate::policy::is_oversized;
@@ -49,13 +47,6 @@ pub(crate) struct Seat {
 #[derive(Default)]
 struct State {
     tasks: VecDeque<Runnable>,
-    /// Wakers from the driver that may be user code. They are here, and not on the holder's stack,
-    /// so that the next holder calls the rest if one blocks.
-    wakers: VecDeque<Waker>,
-    /// Whether a task goes before the wakers, as it does once after each stall.
-    task_first: bool,
-    /// The monitor wants the holder to do its maintenance.
-    nudged: bool,
     resting: bool,
     /// Whether the seat is in the queue of vacancies.
     listed: bool,
@@ -64,8 +55,6 @@ struct State {
 /// What a holder is to do next.
 pub(crate) enum Next {
     Poll(Runnable),
-    Wake(Waker),
-    Maintain,
     Rest,
     /// The caller no longer holds the seat.
     Leave,
@@ -137,26 +126,19 @@ impl Seat {
         if let Some(task) = yielded.take() {
             state.tasks.push_back(task);
         }
-        let next = if state.nudged || !state.wakers.is_empty() {
-            state.next_with_extras()
-        } else {
-            state.tasks.pop_front().map_or(Next::Rest, Next::Poll)
-        };
+        let next = state.tasks.pop_front().map_or(Next::Rest, Next::Poll);
         state.resting = matches!(next, Next::Rest);
         self.len.store(state.tasks.len(), Relaxed);
         next
     }
 
-    /// Leaves `wakers` for the holder to call. They stay with the caller unless it is the holder.
-    pub(crate) fn defer(&self, key: usize, wakers: &mut Vec<Waker>) {
+    /// Ends the holder's rest, or begins one if the queue is empty. Says whether `key` now rests.
+    pub(crate) fn set_resting(&self, key: usize, resting: bool) -> bool {
         let mut state = self.lock();
-        if self.is_held_by(key) {
-            state.wakers.extend(wakers.drain(..));
+        self.is_held_by(key) && {
+            state.resting = resting && state.tasks.is_empty();
+            state.resting
         }
-    }
-
-    pub(crate) fn take_wakers(&self) -> VecDeque<Waker> {
-        mem::take(&mut self.lock().wakers)
     }
 
     /// Takes the older half of the queue, and at most `limit` tasks.
@@ -167,20 +149,21 @@ impl Seat {
         stolen
     }
 
+    /// Takes the jobs, which call wakers, out of the queue.
+    pub(crate) fn take_jobs(&self) -> VecDeque<Runnable> {
+        let tasks = &mut self.lock().tasks;
+        let jobs;
+        (jobs, *tasks) = tasks.drain(..).partition(|it| it.metadata().is_job());
+        self.len.store(tasks.len(), Relaxed);
+        jobs
+    }
+
     /// Gives back the memory of a burst.
     pub(crate) fn shrink(&self) {
-        let State { tasks, wakers, .. } = &mut *self.lock();
+        let tasks = &mut self.lock().tasks;
         if is_oversized(tasks.len(), tasks.capacity()) {
             tasks.shrink_to(2 * tasks.len());
         }
-        if is_oversized(wakers.len(), wakers.capacity()) {
-            wakers.shrink_to_fit();
-        }
-    }
-
-    pub(crate) fn nudge(&self) {
-        let mut state = self.lock();
-        state.nudged = !state.resting;
     }
 
     /// Makes `key` the holder, if the seat is vacant. `unlist` says that the caller has taken it from
@@ -189,9 +172,7 @@ impl Seat {
         let mut state = self.lock();
         state.listed &= !unlist;
         let is_free = self.replace_holder(VACANT, key);
-        if is_free {
-            (state.resting, state.task_first) = (false, true);
-        }
+        state.resting &= !is_free;
         is_free
     }
 
@@ -221,20 +202,5 @@ impl Seat {
         let mut state = self.lock();
         self.len.store(0, Relaxed);
         mem::take(&mut state.tasks)
-    }
-}
-
-impl State {
-    #[cold]
-    fn next_with_extras(&mut self) -> Next {
-        if mem::take(&mut self.nudged) {
-            self.task_first = true;
-            return Next::Maintain;
-        }
-        let task = mem::take(&mut self.task_first).then(|| self.tasks.pop_front());
-        match task.flatten() {
-            Some(task) => Next::Poll(task),
-            None => self.wakers.pop_front().map_or(Next::Rest, Next::Wake),
-        }
     }
 }

@@ -13,7 +13,6 @@ use tendu_diagnostics::{HeldPoll, OsThread, PollingThread};
 use crate::policy::record::Class;
 use crate::sync::Mutex;
 use crate::sync::atomic::AtomicBool;
-use crate::sys::Probe;
 use crate::task::{Meta, Origin};
 
 /// A number that one thread writes, with no atomic read-modify-write, and any thread reads.
@@ -56,6 +55,8 @@ pub(crate) struct WorkerState {
     finding: AtomicU64,
     /// When the thread last did its maintenance, woke up, or began a poll in the slow lane.
     pub(crate) checked_at: Counter,
+    /// Polls left until its next maintenance. The monitor shortens it if the thread is late.
+    pub(crate) countdown: Counter,
     /// Its CPU clock before the last poll that was measured.
     pub(crate) cpu_before_poll: Counter,
     pub(crate) spawned: Counter,
@@ -75,20 +76,12 @@ pub(crate) struct WorkerState {
     /// What the running poll says it is doing, in place of its task's name.
     pub(crate) label: Mutex<Option<Arc<str>>>,
     /// The thread. On a current-thread runtime that is whichever last called `block_on`.
-    thread: Mutex<Option<(Probe, OsThread)>>,
+    thread: Mutex<Option<OsThread>>,
 }
 
 impl WorkerState {
     pub(crate) fn bind_to_this_thread(&self) {
-        *self.thread.lock() = Some((Probe::of_this_thread(), OsThread::current()));
-    }
-
-    fn thread(&self) -> (Probe, OsThread) {
-        self.thread.lock().expect("it is bound before it is active")
-    }
-
-    pub(crate) fn probe(&self) -> Probe {
-        self.thread().0
+        *self.thread.lock() = Some(OsThread::current());
     }
 
     /// What stands for this thread as the holder of a seat. It is never 0.
@@ -147,7 +140,7 @@ impl WorkerState {
 
 impl PollingThread for WorkerState {
     fn os_thread(&self) -> OsThread {
-        self.thread().1
+        self.thread.lock().expect("it is bound before it is active")
     }
 
     fn poll_number(&self) -> u64 {

@@ -1,17 +1,14 @@
-//! Linux: a `timerfd` for the timer, and `/proc` for a thread's state.
+//! Linux: a `timerfd` for the timer, and the care that its threads need.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::time::Duration;
+use std::{fs, io};
 
-use rustix::thread::{Pid, gettid};
 use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create,
     timerfd_settime,
 };
 
-use super::CpuClock;
 use super::condvar_timer::CondvarTimer;
 
 /// A timer that one thread waits for, and that others can move without waking that thread.
@@ -53,59 +50,6 @@ fn set_timerfd(fd: &OwnedFd, delay: Option<Duration>) -> rustix::io::Result<()> 
         it_value: (delay.unwrap_or_default().try_into()).expect("the delay is short"),
     };
     timerfd_settime(fd, TimerfdTimerFlags::empty(), &setting).map(drop)
-}
-
-/// Tells what one thread is doing, to any other.
-#[derive(Clone, Copy)]
-pub(crate) struct Probe {
-    clock: CpuClock,
-    thread: Pid,
-}
-
-impl Probe {
-    pub(crate) fn of_this_thread() -> Self {
-        Self {
-            clock: CpuClock::of_this_thread(),
-            thread: gettid(),
-        }
-    }
-
-    pub(crate) fn cpu_clock(self) -> u64 {
-        self.clock.read()
-    }
-
-    /// Whether the thread is waiting in the kernel. `None` without `/proc` or a free descriptor.
-    pub(crate) fn is_asleep(self) -> Option<bool> {
-        // The line starts `id (name) state`. The name may hold anything, but only in 15 bytes, and
-        // numbers follow the state.
-        let line = self.start_of("stat")?;
-        let name_end = line.iter().rposition(|&byte| byte == b')')?;
-        Some(matches!(line.get(name_end + 2)?, b'S' | b'D'))
-    }
-
-    /// The address of the futex that the thread waits for, if it waits for one.
-    pub(crate) fn futex(self) -> Option<u64> {
-        // The line starts with the number of the system call and its first argument.
-        let line = self.start_of("syscall")?;
-        let mut words = str::from_utf8(&line).ok()?.split(' ');
-        (words.next()?.parse() == Ok(libc::SYS_futex)).then_some(())?;
-        u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok()
-    }
-
-    fn start_of(self, file: &str) -> Option<[u8; 64]> {
-        let mut start = [0; 64];
-        let path = format!("/proc/self/task/{}/{file}", self.thread.as_raw_nonzero());
-        File::open(path).ok()?.read(&mut start).ok().map(|_| start)
-    }
-}
-
-/// How often the calling thread has gone to sleep.
-pub(crate) fn thread_sleeps() -> Option<u64> {
-    // SAFETY: all zeroes is a valid `rusage`, and the call only writes to it.
-    unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::getrusage(libc::RUSAGE_THREAD, &mut usage) == 0).then_some(usage.ru_nvcsw as u64)
-    }
 }
 
 /// Whether the calling thread has started or traces a process that nobody has reaped.

@@ -21,8 +21,8 @@ pub struct JoinError {
 }
 
 enum Cause {
-    /// The lock only makes the error `Sync`.
-    Panic(std::sync::Mutex<Payload>),
+    /// The payload, and its text if it has one. The lock only makes the error `Sync`.
+    Panic(std::sync::Mutex<Payload>, Option<String>),
     Refused(io::Error),
 }
 
@@ -30,18 +30,19 @@ impl JoinError {
     #[cold]
     pub(super) fn cancelled(id: Id) -> Self {
         let refusal = REFUSAL.try_with(Cell::take).ok().flatten();
-        Self {
-            id,
-            cause: refusal.map(|error| Box::new(Cause::Refused(error))),
-        }
+        Self::new(id, refusal.map(Cause::Refused))
     }
 
     #[cold]
     pub(super) fn panicked(id: Id, payload: Payload) -> Self {
-        Self {
-            id,
-            cause: Some(Box::new(Cause::Panic(payload.into()))),
-        }
+        let formatted = payload.downcast_ref::<String>().cloned();
+        let text = formatted.or_else(|| payload.downcast_ref::<&str>().map(|&text| text.into()));
+        Self::new(id, Some(Cause::Panic(payload.into(), text)))
+    }
+
+    fn new(id: Id, cause: Option<Cause>) -> Self {
+        let cause = cause.map(Box::new);
+        Self { id, cause }
     }
 
     /// The id of the task.
@@ -56,7 +57,7 @@ impl JoinError {
 
     /// Whether the task, or one of its destructors, panicked.
     pub fn is_panic(&self) -> bool {
-        matches!(self.cause.as_deref(), Some(Cause::Panic(_)))
+        matches!(self.cause.as_deref(), Some(Cause::Panic(..)))
     }
 
     /// What the task panicked with, for [`std::panic::resume_unwind`].
@@ -77,22 +78,10 @@ impl JoinError {
     /// Gives `self` back if the task was cancelled.
     pub fn try_into_panic(self) -> Result<Box<dyn Any + Send + 'static>, Self> {
         match self.cause.map(|cause| *cause) {
-            Some(Cause::Panic(payload)) => Ok(payload
-                .into_inner()
-                .unwrap_or_else(|poisoned| poisoned.into_inner())),
-            other => Err(Self {
-                id: self.id,
-                cause: other.map(Box::new),
-            }),
+            Some(Cause::Panic(payload, _)) => Ok(payload.into_inner().expect("it is never locked")),
+            other => Err(Self::new(self.id, other)),
         }
     }
-}
-
-/// The text of a panic, if its payload is one.
-fn message_of(payload: &std::sync::Mutex<Payload>) -> Option<String> {
-    let payload = payload.lock().unwrap_or_else(|it| it.into_inner());
-    let formatted = payload.downcast_ref::<String>().cloned();
-    formatted.or_else(|| payload.downcast_ref::<&str>().map(|&text| text.into()))
 }
 
 impl fmt::Display for JoinError {
@@ -101,10 +90,8 @@ impl fmt::Display for JoinError {
         match self.cause.as_deref() {
             None => f.write_str("was cancelled"),
             Some(Cause::Refused(error)) => write!(f, "was cancelled: {error}"),
-            Some(Cause::Panic(payload)) => match message_of(payload) {
-                Some(message) => write!(f, "panicked with message {message:?}"),
-                None => f.write_str("panicked"),
-            },
+            Some(Cause::Panic(_, Some(text))) => write!(f, "panicked with message {text:?}"),
+            Some(Cause::Panic(_, None)) => f.write_str("panicked"),
         }
     }
 }
@@ -112,21 +99,13 @@ impl fmt::Display for JoinError {
 /// This is Tokio's form, since `unwrap` prints it and `#[should_panic]` tests look for it.
 impl fmt::Debug for JoinError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let variant = if self.is_panic() {
-            "Panic"
-        } else {
-            "Cancelled"
+        let (variant, rest) = match self.cause.as_deref() {
+            None => ("Cancelled", String::new()),
+            Some(Cause::Refused(error)) => ("Cancelled", format!(", {:?}", error.to_string())),
+            Some(Cause::Panic(_, Some(text))) => ("Panic", format!(", {text:?}, ...")),
+            Some(Cause::Panic(_, None)) => ("Panic", ", ...".into()),
         };
-        write!(f, "JoinError::{variant}(Id({})", self.id)?;
-        match self.cause.as_deref() {
-            None => {}
-            Some(Cause::Refused(error)) => write!(f, ", {:?}", error.to_string())?,
-            Some(Cause::Panic(payload)) => match message_of(payload) {
-                Some(message) => write!(f, ", {message:?}, ...")?,
-                None => f.write_str(", ...")?,
-            },
-        }
-        f.write_str(")")
+        write!(f, "JoinError::{variant}(Id({}){rest})", self.id)
     }
 }
 
@@ -136,10 +115,7 @@ impl From<JoinError> for io::Error {
     fn from(error: JoinError) -> Self {
         match error.cause.map(|cause| *cause) {
             Some(Cause::Refused(refusal)) => refusal,
-            other => Self::other(JoinError {
-                id: error.id,
-                cause: other.map(Box::new),
-            }),
+            other => Self::other(JoinError::new(error.id, other)),
         }
     }
 }

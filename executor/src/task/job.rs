@@ -1,14 +1,15 @@
 //! A closure as a task, for the blocking pools to run.
 
 use std::future::poll_fn;
+use std::io;
 use std::panic::Location;
-use std::task::Poll;
-use std::{fmt, io};
+use std::task::{Poll, Waker};
 
 use super::error::REFUSAL;
 use super::harness::cancel;
 use super::join::JoinHandle;
 use super::meta::{Meta, Runnable};
+use super::raw::is_trusted;
 use super::spawn::allocate;
 use crate::coop;
 
@@ -28,11 +29,14 @@ where
     (Job(Some(runnable)), handle)
 }
 
-/// Makes a job that nobody waits for, to go into a queue of tasks.
-#[track_caller]
-pub(crate) fn into_runnable(f: impl FnOnce() + Send + 'static) -> Runnable {
-    let (mut job, _) = job(f, Location::caller());
-    job.0.take().expect("it has not run")
+/// Calls `waker` if it is known to run no user code. Otherwise gives a job that calls it.
+#[inline]
+pub(crate) fn wake_or_defer(waker: Waker) -> Option<Runnable> {
+    if is_trusted(&waker) {
+        waker.wake();
+        return None;
+    }
+    job(|| waker.wake(), Location::caller()).0.0.take()
 }
 
 impl Job {
@@ -70,13 +74,5 @@ impl Drop for Job {
         if let Some(runnable) = self.0.take() {
             cancel(runnable);
         }
-    }
-}
-
-impl fmt::Debug for Job {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Job")
-            .field("location", self.location())
-            .finish()
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Weak;
 // A task is made on one thread and run on others, always through `async-task`'s own atomics, which
 // loom cannot see. So these are the standard library's.
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU8, AtomicU32};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32};
 use std::task::Waker;
 
 use tendu_diagnostics::{Id, Instruments};
@@ -48,9 +48,11 @@ pub(crate) type OwnerRef = Weak<dyn Owner>;
 
 /// Facts about a task that only its spawner, and then the thread that polls it, may set.
 #[derive(Clone, Copy)]
-pub(crate) struct Flags(u8);
+pub(crate) struct Flags(u16);
 
 impl Flags {
+    const BITS: u32 = 5;
+
     /// The future is not `Send`.
     pub(crate) const LOCAL: Self = Self(1);
     /// The registry has a name for it.
@@ -61,8 +63,6 @@ impl Flags {
     pub(crate) const FINISHED: Self = Self(8);
     /// It is local, and its runtime was dropped on another thread.
     pub(crate) const LEAKED: Self = Self(16);
-    /// Its owner is a `LocalSet`, so waking it calls the waker of whatever drives that.
-    pub(crate) const IN_SET: Self = Self(32);
 }
 
 /// Something that any thread may ask of a task's next poll.
@@ -129,8 +129,8 @@ pub(crate) struct Meta {
     /// The task's place in the registry. The slot changes only under the shard's lock.
     pub(super) slot: AtomicU32,
     pub(super) shard: AtomicU8,
-    flags: AtomicU8,
-    record: AtomicU8,
+    /// The [`Flags`], and above them the [`Record`].
+    flags: AtomicU16,
     requests: AtomicU8,
 }
 
@@ -152,8 +152,7 @@ impl Meta {
             location,
             slot: AtomicU32::new(0),
             shard: AtomicU8::new(0),
-            flags: AtomicU8::new(0),
-            record: AtomicU8::new(0),
+            flags: AtomicU16::new(0),
             requests: AtomicU8::new(0),
         }
     }
@@ -164,7 +163,8 @@ impl Meta {
     }
 
     /// Whether this is a closure for a pool to run, and not a scheduler's task.
-    pub(super) fn is_job(&self) -> bool {
+    #[inline]
+    pub(crate) fn is_job(&self) -> bool {
         self.owner.is_none()
     }
 
@@ -181,12 +181,13 @@ impl Meta {
 
     #[inline]
     pub(crate) fn record(&self) -> Record {
-        Record(self.record.load(Relaxed))
+        Record(self.flags.load(Relaxed) >> Flags::BITS)
     }
 
     /// Only whoever holds the task's runnable, or polls it, may call this.
     pub(crate) fn set_record(&self, record: Record) {
-        self.record.store(record.0, Relaxed);
+        let flags = self.flags.load(Relaxed) % (1 << Flags::BITS);
+        self.flags.store(flags | record.0 << Flags::BITS, Release);
     }
 
     /// The wake that brings the next poll about publishes the request: `async-task` writes its state

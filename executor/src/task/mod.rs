@@ -21,10 +21,10 @@ pub use join::{AbortHandle, JoinHandle};
 pub use spawn::is_large;
 
 pub(crate) use harness::{cancel, clean_up, leak};
-pub(crate) use job::into_runnable;
+pub(crate) use job::wake_or_defer;
 pub(crate) use meta::{
     Flags, Meta, Origin, Owner, OwnerRef, PolledWaker, Request, Runnable, SITES,
 };
-pub(crate) use raw::{TaskRef, is_task_waker};
+pub(crate) use raw::{TaskRef, trust};
 pub(crate) use registry::Registry;
 pub(crate) use spawn::{allocate, allocate_unchecked};

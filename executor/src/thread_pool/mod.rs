@@ -30,7 +30,7 @@ mod models;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
-use std::{fmt, io, mem};
+use std::{io, mem};
 
 use crossbeam_utils::CachePadded;
 
@@ -343,17 +343,5 @@ impl PoolThread {
         drop(state);
         pool.handles.reap();
         true
-    }
-}
-
-impl fmt::Debug for ThreadPool {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("ThreadPool").field(&self.name).finish()
-    }
-}
-
-impl fmt::Debug for PoolThread {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PoolThread").finish_non_exhaustive()
     }
 }

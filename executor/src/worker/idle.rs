@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Worker;
 use crate::panics::contain;
 use crate::park::Parker;
-use crate::policy::{LAZY_TICK, MAINTENANCE_INTERVAL, TICK};
+use crate::policy::{DRIVER_INTERVAL, LAZY_TICK, TICK};
 use crate::shared::Seat;
 use crate::threads::ThreadHook;
 
@@ -21,52 +21,50 @@ impl<'a> Worker<'a> {
         let (shared, mut now) = (self.shared, self.account());
         self.judge_theft(now);
         // A worker that lives on thefts or on the injector must not neglect its own driver.
-        let has_events = self.has_shared_work() && now >= self.driver_due.get() && {
-            self.driver_due.set(now + 2 * MAINTENANCE_INTERVAL);
-            self.fetch_wakers(seat, false)
-        };
-        let parks = !self.take_injected() && !has_events && !self.steal(seat);
-        if parks {
-            if self.rotate_if_asked(seat) {
-                return;
-            }
-            self.call_hook(&shared.on_park);
-            // The hook may have queued a task, or given the seat away in `block_in_place`.
-            if seat.len() == 0 && self.held_seat().is_some() {
+        let has_events = self.has_shared_work() && self.fetch_wakers_if_due(seat, now);
+        if self.take_injected() || has_events || self.steal(seat) {
+            self.call_wakers();
+        } else if self.rotate_if_asked(seat) {
+            return;
+        } else {
+            if self.call_hook(seat, &shared.pool.config().on_park) {
                 self.wait(seat, main, now);
             }
             now = shared.now();
             self.become_active(now);
-            self.poll_driver_if_due(seat, now);
             // What the first poll spawns and arms decides how closely the second must be watched.
-            self.countdown.set(1);
-        }
-        self.queue_wakers(seat);
-        if parks {
-            self.call_hook(&shared.on_unpark);
+            self.state.countdown.set(1);
+            self.fetch_wakers_if_due(seat, now);
+            self.call_wakers();
+            self.call_hook(seat, &shared.pool.config().on_unpark);
         }
         self.prepare_to_poll(seat, now);
     }
 
-    /// A panic unwinds into `block_on` if the worker runs there, and otherwise has nowhere to go.
-    fn call_hook(&self, hook: &Option<ThreadHook>) {
-        match hook {
-            Some(hook) if self.shared.current_thread.is_some() => hook(),
-            Some(hook) => contain(|| hook()),
-            None => {}
+    /// A hook is user code, which may queue a task or lose the seat. Says whether neither happened.
+    fn call_hook(&self, seat: &Seat, hook: &Option<ThreadHook>) -> bool {
+        let Some(hook) = hook else { return true };
+        seat.set_resting(self.state.key(), false);
+        // A panic unwinds into `block_on` if the worker runs there, and otherwise has nowhere to go.
+        match self.shared.current_thread {
+            Some(_) => hook(),
+            None => contain(|| hook()),
         }
+        seat.set_resting(self.state.key(), true)
     }
 
     fn has_shared_work(&self) -> bool {
         !self.shared.injector.is_empty() || !self.shared.offers.is_empty()
     }
 
-    /// Spins and sleeps until there is something to do.
+    /// Spins, and if that finds nothing, sleeps once.
     fn wait(&self, seat: &'a Seat, main: Option<&Parker>, now: u64) {
         self.state.active.store(false, Relaxed);
         self.meter.before_sleep();
         let (idle, mut spinner) = (&self.shared.idle, self.spinner.get());
-        let mut searching = spinner.is_due() && idle.start_searching();
+        // A spin gives way to other threads, which would put the slow lane's polls before this seat's.
+        let may_spin = !self.shared.lane.is_watched.load(Relaxed);
+        let mut searching = may_spin && spinner.is_due() && idle.start_searching();
         let mut found = false;
         if searching {
             // Sockets and timers end a spin but do not pay for it: the kernel would have woken this
@@ -79,9 +77,11 @@ impl<'a> Worker<'a> {
             found = paid.is_some();
         }
         self.spinner.set(spinner);
-        while !found {
+        if !found {
             searching = self.sleep(seat, searching, main, now);
-            found = !self.wakers.borrow().is_empty() || self.look(seat, main);
+            if self.wakers.borrow().is_empty() {
+                self.look(seat, main);
+            }
         }
         if searching {
             idle.stop_searching();
@@ -111,7 +111,7 @@ impl<'a> Worker<'a> {
             seat.parks_and_unparks.add(1);
             if let Some(alarm) = &shared.alarm {
                 let back_at = since.saturating_add(self.last_sleep.get());
-                alarm.unwatch_if_alone(self.state, shared.now(), back_at);
+                alarm.unwatch_if_alone(shared.now(), back_at);
             } else if !shared.retries.is_empty() {
                 // Without a monitor this thread asks again for the threads that the OS refused.
                 std::thread::sleep(Duration::from_nanos(TICK));
@@ -122,7 +122,7 @@ impl<'a> Worker<'a> {
             seat.parks_and_unparks.add(1);
             main.inspect(|main| main.cancel());
             let now = shared.now();
-            self.driver_due.set(now + 2 * MAINTENANCE_INTERVAL);
+            self.driver_due.set(now + DRIVER_INTERVAL);
             self.last_sleep.set((now - since).min(2 * LAZY_TICK));
         }
         shared.idle.wake_up(seat.index)

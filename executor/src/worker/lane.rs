@@ -17,20 +17,17 @@ impl Worker<'_> {
     pub(crate) fn poll_in_lane(&self, class: Class, task: Runnable) -> Option<Runnable> {
         let (shared, state, now) = (self.shared, self.state, self.shared.now());
         state.set_lane(Some(class));
-        shared
-            .alarm
-            .as_ref()
-            .inspect(|alarm| alarm.urge(now, 2 * TICK));
+        if let Some(alarm) = &shared.alarm {
+            alarm.urge(now, 2 * TICK);
+        }
         self.become_active(now);
         if class == Class::Cleanup || shared.is_closed() {
             self.poll(task, task::clean_up);
         } else {
             state.lane_polls.add(1);
             self.poll(task, |task| {
-                shared
-                    .reporter
-                    .offer_sample(|| state.held_poll(state.steps.get()));
-                self.meter.start(shared, state, true);
+                self.offer_sample();
+                self.meter.start(shared, state);
                 task.run();
             });
         }
@@ -40,16 +37,24 @@ impl Worker<'_> {
         self.yielded.take()
     }
 
+    /// Called by a spare that has run out of jobs.
+    pub(crate) fn before_sleep(&self) {
+        self.meter.before_sleep();
+    }
+
     /// Measures the poll that a seat is about to make.
     #[inline(never)]
     pub(super) fn start_measured_poll(&self) {
-        let (shared, state) = (self.shared, self.state);
         if self.meter.is_always_on {
-            shared
-                .reporter
-                .offer_sample(|| state.held_poll(state.steps.get()));
+            self.offer_sample();
         }
-        self.meter.continue_sample(shared, state);
+        self.meter.continue_sample(self.shared, self.state);
+    }
+
+    /// Lets the reporter read this thread's stack during the poll that is starting.
+    fn offer_sample(&self) {
+        let poll = || self.state.held_poll(self.state.steps.get());
+        self.shared.reporter.offer_sample(poll);
     }
 
     /// Called at the end of each poll, while the task cannot yet be queued again.

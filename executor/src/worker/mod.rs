@@ -30,11 +30,11 @@ use std::time::Duration;
 use self::meter::Meter;
 use self::share::Sharing;
 use crate::context::{self, per_thread};
-use crate::panics::{contain, wake_all};
-use crate::policy::{LAZY_TICK, MAINTENANCE_INTERVAL, Pace, TICK, is_oversized};
+use crate::panics::wake_all;
+use crate::policy::{DRIVER_INTERVAL, LAZY_TICK, Pace, TICK, is_oversized};
 use crate::shared::{Next, Seat, Shared, WorkerState};
 use crate::spin::Spinner;
-use crate::task::{Runnable, is_task_waker};
+use crate::task::{self, Runnable};
 
 per_thread! {
     /// Null, or borrowed by a call of [`Worker::enter`] that is on the stack.
@@ -84,8 +84,6 @@ pub(crate) struct Worker<'a> {
     seated_at: Cell<u64>,
     /// The task of the last poll, if that woke itself.
     yielded: Cell<Option<Runnable>>,
-    /// Polls left until the next maintenance.
-    countdown: Cell<u32>,
     /// When the driver is next to be polled.
     driver_due: Cell<u64>,
     /// Whether user code is running that may go on for long, as far as the worker can tell.
@@ -108,7 +106,6 @@ impl<'a> Worker<'a> {
             seat: Cell::new(None),
             seated_at: Cell::new(0),
             yielded: Cell::new(None),
-            countdown: Cell::new(1),
             driver_due: Cell::new(0),
             mid_poll: Cell::new(false),
             pace: Cell::default(),
@@ -143,6 +140,7 @@ impl<'a> Worker<'a> {
             return false;
         }
         self.seat.set(Some(seat));
+        self.state.countdown.set(1);
         self.seated_at.set(now);
         self.become_active(now);
         true
@@ -169,10 +167,9 @@ impl<'a> Worker<'a> {
         }
         self.account();
         self.state.active.store(false, Relaxed);
-        self.yielded
-            .take()
-            .into_iter()
-            .for_each(|task| self.shared.inject(task));
+        if let Some(task) = self.yielded.take() {
+            self.shared.inject(task);
+        }
     }
 
     /// Takes the next task of the seat's queue, and polls it or sends it to the slow lane.
@@ -181,20 +178,16 @@ impl<'a> Worker<'a> {
         let Some(seat) = self.seat.get() else {
             return Step::SeatIsLost;
         };
-        let task = loop {
-            match seat.next(self.state.key(), &self.yielded) {
-                Next::Poll(task) => break task,
-                Next::Wake(waker) => self.call_waker(waker),
-                Next::Maintain => self.maintain(),
-                Next::Rest => return Step::QueueIsEmpty,
-                Next::Leave => return Step::SeatIsLost,
-            }
+        let task = match seat.next(self.state.key(), &self.yielded) {
+            Next::Poll(task) => task,
+            Next::Rest => return Step::QueueIsEmpty,
+            Next::Leave => return Step::SeatIsLost,
         };
         if let Some(class) = self.shared.lane.route(task.metadata()) {
             self.shared.divert(class, task);
         } else {
             self.poll(task, |task| {
-                if self.meter.is_sampling() {
+                if self.meter.is_sampling() && !task.metadata().is_job() {
                     self.start_measured_poll();
                 }
                 task.run();
@@ -213,17 +206,12 @@ impl<'a> Worker<'a> {
         self.state.steps.add(1);
     }
 
-    fn call_waker(&self, waker: Waker) {
-        self.mid_poll.set(false);
-        contain(|| waker.wake());
-    }
-
     /// Counts a poll, and does the maintenance if it is due.
     #[inline(always)]
     pub(crate) fn tick(&self) {
-        self.countdown.set(self.countdown.get() - 1);
-        if self.countdown.get() == 0 {
-            self.maintain();
+        match self.state.countdown.get() {
+            0 | 1 => self.maintain(),
+            left => self.state.countdown.set(left - 1),
         }
     }
 
@@ -268,8 +256,8 @@ impl<'a> Worker<'a> {
     #[inline]
     pub(crate) fn poll_driver_after_queue(&self) {
         let queued = self.seat.get().map_or(0, Seat::len);
-        let polls = (self.countdown.get() as usize).min(queued + 1);
-        self.countdown.set(polls as u32);
+        let countdown = &self.state.countdown;
+        countdown.set(countdown.get().min(queued as u64 + 1));
         self.driver_due.set(0);
     }
 
@@ -285,7 +273,8 @@ impl<'a> Worker<'a> {
         let now = self.account();
         let Some(seat) = self.seat.get() else { return };
         self.take_injected();
-        self.poll_driver_if_due(seat, now);
+        self.fetch_wakers_if_due(seat, now);
+        self.call_wakers();
         self.prepare_to_poll(seat, now);
         if now - self.seated_at.get() >= TICK {
             self.seated_at.set(now);
@@ -303,7 +292,7 @@ impl<'a> Worker<'a> {
         let steps = self.state.steps.get();
         let polls = (steps - self.steps.replace(steps)) / 2;
         self.pace.update(|pace| pace.after(busy, polls));
-        self.countdown.set(self.pace.get().stride());
+        self.state.countdown.set(self.pace.get().stride().into());
         self.mid_poll.set(false);
         if let Some(seat) = self.seat.get() {
             self.sharing.note_busy(seat, busy);
@@ -319,10 +308,9 @@ impl<'a> Worker<'a> {
 
     fn become_active(&self, now: u64) {
         self.state.checked_at.set(now);
-        self.shared
-            .alarm
-            .as_ref()
-            .inspect(|alarm| alarm.watch(self.state, now));
+        if let Some(alarm) = &self.shared.alarm {
+            alarm.watch(self.state, now);
+        }
     }
 
     /// Shares the queue if that is worth it, and urges the alarm if a stall now would be felt.
@@ -355,12 +343,11 @@ impl<'a> Worker<'a> {
         seat.len() > 0
     }
 
-    fn poll_driver_if_due(&self, seat: &Seat, now: u64) {
-        if now >= self.driver_due.get() {
-            self.driver_due.set(now + 2 * MAINTENANCE_INTERVAL);
-            self.fetch_wakers(seat, false);
+    fn fetch_wakers_if_due(&self, seat: &Seat, now: u64) -> bool {
+        now >= self.driver_due.get() && {
+            self.driver_due.set(now + DRIVER_INTERVAL);
+            self.fetch_wakers(seat, false)
         }
-        self.queue_wakers(seat);
     }
 
     /// Polls the driver, and keeps its wakers for later. Says whether there are any.
@@ -370,19 +357,16 @@ impl<'a> Worker<'a> {
         !wakers.is_empty()
     }
 
-    /// Calls the fetched wakers up to the first that may be user code, and leaves the rest to the
-    /// seat, which keeps their order.
-    fn queue_wakers(&self, seat: &Seat) {
-        if self.wakers.borrow().is_empty() {
-            return;
-        }
+    /// Calls the fetched wakers. In a pool, each that may be user code is queued as a job of its own,
+    /// so that the next holder of the seat calls the rest if one blocks.
+    fn call_wakers(&self) {
         let mut wakers = self.wakers.take();
-        let known = wakers.iter().take_while(|it| is_task_waker(it)).count();
-        wakers.drain(..known).for_each(Waker::wake);
-        if !wakers.is_empty() {
-            seat.defer(self.state.key(), &mut wakers);
+        if self.shared.current_thread.is_some() {
             wake_all(wakers.drain(..));
         }
+        let jobs = wakers.drain(..).filter_map(task::wake_or_defer);
+        let refused = jobs.filter_map(|job| self.push(job, Arrival::Woken));
+        self.shared.clean_up(refused);
         if !is_oversized(0, wakers.capacity()) {
             self.wakers.replace(wakers);
         }

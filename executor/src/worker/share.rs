@@ -17,8 +17,6 @@ pub(super) struct Sharing<'a> {
     lone: Cell<Backoff>,
     /// When the running poll offered a lone task.
     lone_offered_at: Cell<Option<u64>>,
-    /// Whether tasks were waiting behind the next one at the last maintenance.
-    had_backlog: Cell<bool>,
     theft: Cell<Option<Theft<'a>>>,
 }
 
@@ -58,23 +56,16 @@ impl<'a> Worker<'a> {
     #[cold]
     fn offer_mid_poll(&self, seat: &Seat) {
         if seat.len() > 1 {
-            return self.offer(seat);
+            return self.shared.offer(seat);
         }
         // A lone task is worth offering only if this poll goes on, as a pipeline's stage does.
         let mut lone = self.sharing.lone.get();
         if lone.is_due() {
-            self.offer(seat);
+            self.shared.offer(seat);
             self.sharing.lone_offered_at.set(Some(self.shared.now()));
-            self.countdown.set(1);
+            self.state.countdown.set(1);
         }
         self.sharing.lone.set(lone);
-    }
-
-    fn offer(&self, seat: &Seat) {
-        if !seat.offered.swap(true, Relaxed) {
-            self.shared.offers.push(seat.index);
-            self.shared.wake_a_seat();
-        }
     }
 
     /// Called between polls, when the worker is about to run the first task in its queue.
@@ -85,35 +76,22 @@ impl<'a> Worker<'a> {
             self.sharing.lone.set(lone);
         }
         let waiting = (seat.len() + usize::from(self.has_yielded_task())).saturating_sub(1);
-        let had_backlog = self.sharing.had_backlog.replace(waiting > 0);
         let paused = seat.pause.load(Relaxed) > 0;
-        if sharing::should_offer(self.pace.get(), waiting, had_backlog, paused)
-            && self.can_offer(seat)
-        {
-            self.offer(seat);
+        if sharing::should_offer(self.pace.get(), waiting, paused) && self.can_offer(seat) {
+            self.shared.offer(seat);
         }
     }
 
     /// Called when the queue has run dry. Tells the last victim whether its tasks were worth moving.
     pub(super) fn judge_theft(&self, now: u64) {
-        self.sharing.had_backlog.set(false);
-        let Some(Theft {
-            victim,
-            tasks,
-            steps,
-            at,
-        }) = self.sharing.theft.take()
-        else {
+        let Some(theft) = self.sharing.theft.take() else {
             return;
         };
-        let paid = sharing::theft_paid(tasks, (self.state.steps.get() - steps) / 2, now - at);
+        let (victim, polls) = (theft.victim, (self.state.steps.get() - theft.steps) / 2);
+        let paid = sharing::theft_paid(theft.tasks, polls, now - theft.at);
         let pause = sharing::pause_after(paid, victim.last_pause.load(Relaxed));
         victim.last_pause.store(pause, Relaxed);
         victim.pause.store(pause, Relaxed);
-        // The victim may still be in the poll that made the tasks, and unable to offer the rest.
-        if paid && victim.len() > 1 {
-            self.offer(victim);
-        }
     }
 
     /// Takes half of an offered queue, and says whether there was one.

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use tendu_diagnostics::random_below;
+
 use super::Worker;
 use super::meter::Meter;
-use crate::random::random_below;
 use crate::shared::{Shared, WorkerState};
 use crate::task::Meta;
 

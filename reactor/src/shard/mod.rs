@@ -72,7 +72,7 @@ impl Shard {
             parker: CachePadded::default(),
             may_poll,
             poller: Mutex::default(),
-            condvar: Condvar::new(),
+            condvar: Condvar::default(),
             events: Mutex::default(),
             closed: AtomicBool::new(false),
         }

@@ -27,7 +27,7 @@ struct State {
 
 loom::lazy_static! {
     static ref KERNEL: Mutex<Kernel> = Mutex::default();
-    static ref CHANGED: Condvar = Condvar::new();
+    static ref CHANGED: Condvar = Condvar::default();
 }
 
 /// Makes input arrive.
