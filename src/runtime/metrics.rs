@@ -103,7 +103,8 @@ fn write_scheduler(out: &mut Exposition<'_, '_>, metrics: &SchedulerMetrics) -> 
 
 fn write_pools(out: &mut Exposition<'_, '_>, metrics: &RuntimeMetrics) -> fmt::Result {
     for (kind, name, help, read) in POOL {
-        let mut by_name = BTreeMap::from([("spawn_blocking", read(&metrics.blocking))]);
+        let mut by_name = BTreeMap::new();
+        by_name.insert("spawn_blocking", read(&metrics.blocking));
         for (name, pool) in &metrics.named_pools {
             *by_name.entry(name).or_default() += read(pool);
         }
