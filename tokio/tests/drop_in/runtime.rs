@@ -122,6 +122,14 @@ fn a_socket_ends_with_the_drop_in_runtime_that_made_it() {
     });
 }
 
+#[track_caller]
+fn assert_panics(words: &str, misuse: impl FnOnce() + UnwindSafe) {
+    let payload = std::panic::catch_unwind(misuse).unwrap_err();
+    let formatted = payload.downcast_ref::<String>().map(String::as_str);
+    let text = formatted.or(payload.downcast_ref().copied()).unwrap();
+    assert!(text.contains(words), "{text}");
+}
+
 #[test]
 fn the_texts_that_programs_search_for_are_there() {
     const SHUT_DOWN: &str = "A Tokio 1.x context was found, but it is being shutdown.";
@@ -142,18 +150,11 @@ fn the_texts_that_programs_search_for_are_there() {
         "{errors:?}"
     );
     let sleep = || handle.block_on(async { tokio::time::sleep(Duration::MAX).await });
-    let payload = std::panic::catch_unwind(sleep).unwrap_err();
-    assert!(payload.downcast_ref::<&str>().unwrap().contains(SHUT_DOWN));
+    assert_panics(SHUT_DOWN, sleep);
 }
 
 #[test]
 fn misuse_panics_with_the_words_that_programs_search_for() {
-    fn assert_panics(words: &str, misuse: fn()) {
-        let payload = std::panic::catch_unwind(misuse).unwrap_err();
-        let formatted = payload.downcast_ref::<String>().map(String::as_str);
-        let text = formatted.or(payload.downcast_ref().copied()).unwrap();
-        assert!(text.contains(words), "{text}");
-    }
     assert_panics("there is no reactor running", || drop(Handle::current()));
     assert_panics("`period` must be non-zero.", || {
         drop(tokio::time::interval(Duration::ZERO));
