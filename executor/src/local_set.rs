@@ -5,7 +5,8 @@
 //! so a task is polled and dropped only where it was spawned.
 //!
 //! A driver stores its waker in the critical section in which it finds the queue empty, and a wake
-//! takes the wakers in the one in which it pushes. So no wake is missed.
+//! takes the wakers in the one in which it pushes. So no wake is missed. While the set is being
+//! driven, its own thread pushes to a queue without a lock, and wakes the drivers once at the end.
 //!
 //! An unfinished task is queued, or has been pending and is in the registry. Closing aborts those
 //! in the registry, which queues them, and cancels what is queued until no task is left. A wake
@@ -13,7 +14,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::mem::{self, ManuallyDrop};
+use std::mem::ManuallyDrop;
 use std::panic::Location;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -24,7 +25,7 @@ use std::{fmt, ptr, thread};
 use crate::context;
 use crate::panics::wake_all;
 use crate::policy::{MAX_STRIDE, is_oversized};
-use crate::sync::Mutex;
+use crate::spin_lock::Lock;
 use crate::task::{
     self, Flags, JoinHandle, Meta, Owner, OwnerRef, PolledWaker, Registry, Runnable,
 };
@@ -33,8 +34,8 @@ thread_local! {
     /// The set that `spawn_local` uses. Without a destructor, it outlives other thread-locals.
     static ENTERED: ManuallyDrop<RefCell<Option<Rc<Set>>>> =
         const { ManuallyDrop::new(RefCell::new(None)) };
-    /// The set that is being polled further up the stack, if any. Only ever compared.
-    static DRIVEN: Cell<*const Shared> = const { Cell::new(ptr::null()) };
+    /// The set that is being polled further up the stack, if any. That call keeps it alive.
+    static DRIVEN: Cell<*const Set> = const { Cell::new(ptr::null()) };
 }
 
 /// The set that this thread has entered.
@@ -50,7 +51,7 @@ pub(crate) fn is_driven() -> bool {
 
 /// The part of a set that its tasks point to.
 struct Shared {
-    queue: Mutex<Queue>,
+    queue: Lock<Queue>,
     registry: Registry,
     /// The tasks that have not finished. Only the set's thread uses it.
     alive: AtomicUsize,
@@ -66,9 +67,10 @@ struct Queue {
 
 impl Shared {
     #[inline]
-    fn push(&self, task: Runnable) {
+    /// Queues `task`, if there is one, and wakes the drivers.
+    fn push(&self, task: Option<Runnable>) {
         let mut queue = self.queue.lock();
-        queue.tasks.push_back(task);
+        queue.tasks.extend(task);
         let last = queue.drivers.pop();
         // For one driver this allocates nothing, and the list keeps its memory.
         let others = Vec::from_iter(queue.drivers.drain(..));
@@ -79,15 +81,17 @@ impl Shared {
 
 impl Owner for Shared {
     fn schedule(&self, task: Runnable, _: bool) -> Option<Runnable> {
-        if !ptr::eq(DRIVEN.get(), self) {
+        // SAFETY: the pointer is null, or borrowed by a call of `driving` that is on the stack.
+        let driven = unsafe { DRIVEN.get().as_ref() };
+        let Some(set) = driven.filter(|set| ptr::eq(&*set.shared, self)) else {
             return Some(task);
-        }
-        self.push(task);
+        };
+        set.ready.borrow_mut().push_back(task);
         None
     }
 
     fn schedule_from_outside(&self, task: Runnable) {
-        self.push(task);
+        self.push(Some(task));
     }
 
     fn suspended(&self, task: &Meta, waker: &PolledWaker<'_>) {
@@ -104,8 +108,8 @@ impl Owner for Shared {
 
 pub(crate) struct Set {
     shared: Arc<Shared>,
-    /// Tasks that were taken from the queue under one lock, and have yet to run.
-    batch: RefCell<VecDeque<Runnable>>,
+    /// Tasks that this thread has queued, or has taken from the shared queue.
+    ready: RefCell<VecDeque<Runnable>>,
     /// Nothing will empty the queue again.
     is_closed: Cell<bool>,
 }
@@ -126,29 +130,35 @@ impl Set {
         let (task, handle) = unsafe { task::allocate_unchecked(meta, future) };
         if self.is_closed.get() {
             task::cancel(task);
-        } else {
-            self.shared.push(task);
+        } else if let Some(task) = self.shared.schedule(task, false) {
+            self.shared.push(Some(task));
         }
         handle
     }
 
-    /// The next task of the batch. At its end, the queue becomes the next batch if `may_refill`.
+    fn take_queued(&self) {
+        let (queued, ready) = (
+            &mut self.shared.queue.lock().tasks,
+            &mut *self.ready.borrow_mut(),
+        );
+        ready.append(queued);
+        for queue in [queued, ready]
+            .into_iter()
+            .filter(|it| is_oversized(it.len(), it.capacity()))
+        {
+            queue.shrink_to_fit();
+        }
+    }
+
     #[inline]
-    fn next(&self, may_refill: bool) -> Option<Runnable> {
-        let mut batch = self.batch.borrow_mut();
-        if batch.is_empty() && is_oversized(0, batch.capacity()) {
-            *batch = VecDeque::new();
-        }
-        if batch.is_empty() && may_refill {
-            mem::swap(&mut *batch, &mut self.shared.queue.lock().tasks);
-        }
-        batch.pop_front()
+    fn next(&self) -> Option<Runnable> {
+        self.ready.borrow_mut().pop_front()
     }
 
     /// Has `waker` called when there is a task to run, which may be now.
     fn wake_for_work(&self, waker: Waker) {
         let mut queue = self.shared.queue.lock();
-        if !queue.tasks.is_empty() || !self.batch.borrow().is_empty() {
+        if !queue.tasks.is_empty() || !self.ready.borrow().is_empty() {
             drop(queue);
             waker.wake();
         } else if !queue.drivers.iter().any(|it| it.will_wake(&waker)) {
@@ -164,12 +174,12 @@ impl Default for LocalTasks {
     fn default() -> Self {
         Self(Rc::new(Set {
             shared: Arc::new_cyclic(|me: &Weak<Shared>| Shared {
-                queue: Mutex::default(),
+                queue: Lock::new(Queue::default()),
                 registry: Registry::new(1),
                 alive: AtomicUsize::new(0),
                 as_owner: me.clone(),
             }),
-            batch: RefCell::default(),
+            ready: RefCell::default(),
             is_closed: Cell::new(false),
         }))
     }
@@ -196,20 +206,32 @@ impl LocalTasks {
     /// Runs `poll` as the future that drives the set.
     #[inline]
     pub fn driving<R>(&self, poll: impl FnOnce() -> R) -> R {
-        let _entered = self.enter();
-        DRIVEN.with(|driven| context::scoped(driven, Arc::as_ptr(&self.0.shared), poll))
+        /// Another future may be waiting to run what this one leaves, also by a panic.
+        struct Leaving<'a>(&'a Set);
+        impl Drop for Leaving<'_> {
+            fn drop(&mut self) {
+                if !self.0.ready.borrow().is_empty() {
+                    self.0.shared.push(None);
+                }
+            }
+        }
+        let (_entered, _leaving) = (self.enter(), Leaving(&self.0));
+        DRIVEN.with(|driven| context::scoped(driven, Rc::as_ptr(&self.0), poll))
     }
 
     /// Runs some of the tasks that are ready, and has `cx` woken when there are more. The caller's
     /// own future, and its runtime's timers and sockets, get their turn between two calls.
     pub fn run(&self, cx: &Context<'_>) {
-        // A task that has yielded runs again only after the caller has yielded too.
-        let mut has_yielded = false;
-        for _ in 0..MAX_STRIDE {
-            let Some(task) = self.0.next(!has_yielded) else {
-                break;
-            };
+        self.0.take_queued();
+        // If this thread also drives a runtime, a task that yields waits for that to have had a turn.
+        let drives_runtime = context::with(|context| context.poll_driver.get().is_some());
+        let (round, mut has_yielded) = (self.0.ready.borrow().len(), false);
+        for polls in 1..=MAX_STRIDE as usize {
+            let Some(task) = self.0.next() else { break };
             has_yielded |= task.run();
+            if drives_runtime && has_yielded && polls >= round {
+                break;
+            }
         }
         self.0.wake_for_work(cx.waker().clone());
     }
@@ -226,9 +248,8 @@ impl Drop for LocalTasks {
         let _entered = self.enter();
         self.0.shared.registry.close();
         while !self.is_empty() {
-            self.0
-                .next(true)
-                .map_or_else(thread::yield_now, task::cancel);
+            self.0.take_queued();
+            self.0.next().map_or_else(thread::yield_now, task::cancel);
         }
         self.0.is_closed.set(true);
     }

@@ -265,3 +265,16 @@ fn block_in_place_refuses_to_hold_up_the_set() {
     let _entered = set.enter();
     assert_eq!(runtime.block_on(async { block_in_place(|| 1) }), 1);
 }
+
+#[test]
+fn a_task_that_one_driver_leaves_behind_wakes_another() {
+    let set = LocalSet::new();
+    let mut waiting = tokio_test::task::spawn(set.run_until(std::future::pending::<()>()));
+    assert!(waiting.poll().is_pending() && !waiting.is_woken());
+    let mut leaving = tokio_test::task::spawn(set.run_until(async { [spawn_local(async {})] }));
+    let std::task::Poll::Ready([task]) = leaving.poll() else {
+        panic!("it has nothing to wait for")
+    };
+    assert!(waiting.is_woken() && !task.is_finished());
+    assert!(waiting.poll().is_pending() && task.is_finished());
+}

@@ -108,7 +108,7 @@ fn with_every_branch_disabled_and_no_else_it_panics() {
 #[test]
 fn enabled_branches_win_equally_often_and_a_seed_fixes_the_order() {
     let winners = |seed| {
-        tendu_executor::seed_random(seed);
+        tendu_diagnostics::seed_random(seed);
         let round = async || {
             select! {
                 () = ready(()), if false => unreachable!(),

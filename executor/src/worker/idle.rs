@@ -63,7 +63,8 @@ impl<'a> Worker<'a> {
         self.meter.before_sleep();
         let (idle, mut spinner) = (&self.shared.idle, self.spinner.get());
         // A spin gives way to other threads, which would put the slow lane's polls before this seat's.
-        let may_spin = !self.shared.lane.is_watched.load(Relaxed);
+        // And a worker whose last wait was long is likely to wait long again.
+        let may_spin = !self.shared.lane.is_watched.load(Relaxed) && self.last_sleep.get() < TICK;
         let mut searching = may_spin && spinner.is_due() && idle.start_searching();
         let mut found = false;
         if searching {
