@@ -20,7 +20,7 @@ fn server() -> Option<String> {
         let reason = "there is no PostgreSQL server; run the tests under scripts/with-postgres";
         assert!(env::var_os("CI").is_none(), "{reason}");
         // Not `eprintln!`, which the harness would hide in a passing run.
-        writeln!(std::io::stderr(), "SKIPPED: {reason}").unwrap();
+        _ = writeln!(std::io::stderr(), "SKIPPED: {reason}");
     }
     url
 }
