@@ -113,7 +113,7 @@ fn tasks_that_never_rest_starve_neither_the_future_nor_the_runtime() {
 }
 
 #[test]
-fn a_task_that_yields_runs_once_for_each_poll_of_the_set() {
+fn a_task_that_yields_gives_a_turn_to_the_runtime_on_its_thread() {
     let (set, rounds) = (LocalSet::new(), Rc::new(Cell::new(0)));
     let shared = rounds.clone();
     set.spawn_local(async move {
@@ -123,11 +123,17 @@ fn a_task_that_yields_runs_once_for_each_poll_of_the_set() {
         }
     });
     let mut driver = tokio_test::task::spawn(set);
-    for round in 1..=3 {
+    let mut rounds_in_a_poll = || {
         assert_pending!(driver.poll());
         assert!(driver.is_woken());
-        assert_eq!(rounds.get(), round);
-    }
+        rounds.take()
+    };
+    let runtime = tendu::runtime::Builder::new_current_thread()
+        .build()
+        .unwrap();
+    runtime.block_on(async { assert_eq!([rounds_in_a_poll(), rounds_in_a_poll()], [1, 1]) });
+    // Without one, only the caller is waiting, and it gets its turn less often.
+    assert_eq!(rounds_in_a_poll(), 64);
 }
 
 #[test]

@@ -360,6 +360,9 @@ impl<'a> Worker<'a> {
     /// Calls the fetched wakers. In a pool, each that may be user code is queued as a job of its own,
     /// so that the next holder of the seat calls the rest if one blocks.
     fn call_wakers(&self) {
+        if self.wakers.borrow().is_empty() {
+            return;
+        }
         let mut wakers = self.wakers.take();
         if self.shared.current_thread.is_some() {
             wake_all(wakers.drain(..));
