@@ -1,9 +1,9 @@
 //! The scheduler's driver: the shards and the clock of one runtime.
 
-use std::sync::Arc;
+use std::fmt;
+use std::sync::{Arc, Once};
 use std::task::Waker;
 use std::time::Duration;
-use std::{fmt, io};
 
 use tendu_executor::{Driver, wake_all};
 
@@ -21,32 +21,33 @@ pub struct Reactor {
     pub(crate) shards: Box<[Arc<Shard>]>,
     /// Only this many shards, from the first on, take descriptors.
     pub(crate) max_pollers: usize,
+    first_poller: Once,
     pub(crate) clock: Arc<Clock>,
     pub(crate) is_drop_in: bool,
 }
 
 impl Reactor {
-    /// Makes a shard for each of `seats` seats. Only the first opens its poller now, so that a
-    /// descriptor can be waited for even when the process can open no other.
+    /// Makes a shard for each of `seats` seats. None has a poller yet.
     ///
     /// If the drop-in crate builds the runtime, its end is like Tokio's. A [`Source`](crate::Source)
     /// that was made in it cannot wait anywhere afterwards, and the errors have the words that
     /// programs look for.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the OS refuses a descriptor.
-    pub fn new(seats: usize, clock: Clock, is_drop_in: bool) -> io::Result<Reactor> {
+    pub fn new(seats: usize, clock: Clock, is_drop_in: bool) -> Reactor {
         let (clock, max_pollers) = (Arc::new(clock), max_pollers(seats, sys::descriptor_limit()));
         let shard = |index| Arc::new(Shard::new(index, index < max_pollers, clock.clone()));
-        let shards: Box<[_]> = (0..seats).map(shard).collect();
-        shards[0].open_poller()?;
-        Ok(Reactor {
-            shards,
+        Reactor {
+            shards: (0..seats).map(shard).collect(),
             max_pollers,
+            first_poller: Once::new(),
             clock,
             is_drop_in,
-        })
+        }
+    }
+
+    /// Opens the first shard's poller when the runtime gets its first descriptor. From then on a
+    /// descriptor can be waited for even when the process can open no other.
+    pub(crate) fn reserve_poller(&self) {
+        (self.first_poller).call_once(|| _ = self.shards[0].open_poller());
     }
 
     /// Stops the clock.

@@ -89,7 +89,7 @@ impl<T: AsFd> Async<T> {
         Ok(self)
     }
 
-    /// Wraps a descriptor that is known to be pollable and non-blocking. It makes no system call.
+    /// Wraps a descriptor that is known to be pollable and non-blocking.
     pub(crate) fn from_nonblocking(value: T) -> Async<T> {
         Async(Source::new(value, default_scheduler))
     }

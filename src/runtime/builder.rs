@@ -294,7 +294,7 @@ impl Builder {
     /// # Errors
     ///
     /// A `TENDU_` variable has a bad value, a multi-thread runtime was to start paused, or the OS
-    /// refused a thread or a descriptor. Nothing is left running.
+    /// refused a thread. Nothing is left running.
     pub fn build(&mut self) -> io::Result<Runtime> {
         let (offload, jobs_out) = Offload::attach(self.max_blocking_threads, self.threads.clone());
         let diagnostics = self.diagnostics.clone().complete()?;
@@ -318,24 +318,21 @@ impl Builder {
         let companion = Companion::start(seats, self.max_blocking_threads, &self.threads)
             .map_err(|cause| refused(cause, seats))?;
         let reporter = Reporter::new(diagnostics.stalls.clone());
-        let started = Reactor::new(seats, clock, self.is_drop_in)
-            .map(Arc::new)
-            .and_then(|reactor| {
-                Scheduler::start(Config {
-                    flavor,
-                    driver: reactor.clone(),
-                    attachments: offload.into_iter().chain([reactor.attach()]).collect(),
-                    threads: self.threads.clone(),
-                    max_spares: self.max_spare_threads,
-                    watch_current_thread: diagnostics.stalls.is_requested(),
-                    reporter: reporter.clone(),
-                    #[cfg(feature = "tokio-compat")]
-                    on_enter: companion.enter_hook(),
-                    #[cfg(not(feature = "tokio-compat"))]
-                    on_enter: None,
-                    identity: (Id::next().0, self.name.clone()),
-                })
-            });
+        let reactor = Arc::new(Reactor::new(seats, clock, self.is_drop_in));
+        let started = Scheduler::start(Config {
+            flavor,
+            driver: reactor.clone(),
+            attachments: offload.into_iter().chain([reactor.attach()]).collect(),
+            threads: self.threads.clone(),
+            max_spares: self.max_spare_threads,
+            watch_current_thread: diagnostics.stalls.is_requested(),
+            reporter: reporter.clone(),
+            #[cfg(feature = "tokio-compat")]
+            on_enter: companion.enter_hook(),
+            #[cfg(not(feature = "tokio-compat"))]
+            on_enter: None,
+            identity: (Id::next().0, self.name.clone()),
+        });
         let scheduler = match started {
             Ok(scheduler) => scheduler,
             Err(cause) => {

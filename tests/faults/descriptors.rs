@@ -1,7 +1,7 @@
 //! The process runs out of descriptors, and later has some again.
 
 use std::os::fd::{AsFd, OwnedFd};
-use std::{io, iter, panic};
+use std::{io, iter};
 
 use futures::StreamExt;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -107,13 +107,10 @@ alone! {
 }
 
 alone! {
-    fn the_default_runtime_starts_at_a_later_try() {
-        let hoard = hoard();
-        panic::set_hook(Box::new(|_| {}));
-        let refusal = panic::catch_unwind(|| tendu::block_on(async {}));
-        drop((hoard, panic::take_hook()));
-        let message = refusal.unwrap_err().downcast::<String>().unwrap();
-        assert!(message.contains("ulimit -n"), "{message}");
-        assert_eq!(block(tendu::spawn(async { 7 })).unwrap(), 7);
+    fn a_runtime_starts_and_runs_timers_with_none() {
+        let _hoard = hoard();
+        pool(2).build().unwrap().block_on(async {
+            tendu::spawn(async { sleep(MOMENT).await }).await.unwrap();
+        });
     }
 }

@@ -179,7 +179,7 @@ fn descriptors_are_few_and_close_at_shutdown() {
             let open = crate::common::descriptor_count;
             let before = open();
             let runtime = runtime(64);
-            assert!(open() - before < 9, "only the first poller is open");
+            assert!(open() - before <= 1, "no poller is open yet");
 
             let handle = runtime.handle().clone();
             let entered = handle.enter();

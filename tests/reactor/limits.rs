@@ -71,6 +71,29 @@ fn waits_work_when_no_further_poller_can_be_opened() {
     );
 }
 
+#[test]
+fn a_socket_that_can_get_no_poller_fails_with_the_cause_and_works_afterwards() {
+    let name = "limits::a_socket_that_can_get_no_poller_fails_with_the_cause_and_works_afterwards";
+    isolated(name, || {
+        limit_descriptors(256);
+        let (ours, mut theirs) = std::os::unix::net::UnixStream::pair().unwrap();
+        crate::current_thread().block_on(async {
+            let (copy, taken) = (ours.try_clone().unwrap(), take_free_descriptors());
+            let error = UnixStream::from_std(copy).unwrap_err();
+            assert_eq!(error.raw_os_error(), Some(libc::EMFILE));
+            sleep(ms(1)).await;
+
+            drop(taken);
+            std::io::Write::write_all(&mut theirs, b"x").unwrap();
+            UnixStream::from_std(ours)
+                .unwrap()
+                .readable()
+                .await
+                .unwrap();
+        });
+    });
+}
+
 /// On Linux, `polling` itself needs some of these.
 #[test]
 #[cfg(not(tendu_portable))]

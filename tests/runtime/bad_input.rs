@@ -1,10 +1,8 @@
 //! Misuse and refusals end in an error, or a panic at the caller's line, that says what to do.
 
 use std::env;
-use std::fs::File;
 use std::io::ErrorKind;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tendu::runtime::{Builder, Handle, Runtime};
 use tendu::task::{self, block_in_place, spawn_local};
 use tendu::time::sleep;
@@ -105,22 +103,17 @@ fn enter_guards_dropped_out_of_order() {
 }
 
 #[test]
-fn a_refused_descriptor() {
-    isolated("bad_input::a_refused_descriptor", || {
-        let (before, usual) = (descriptor_count(), getrlimit(Resource::Nofile));
-        let lowest_free = std::os::fd::AsRawFd::as_raw_fd(&File::open("/dev/null").unwrap());
-        // Each round allows one more, so that every descriptor is the refused one once.
-        for allowed in 0.. {
-            let current = Some(lowest_free as u64 + allowed);
-            setrlimit(Resource::Nofile, Rlimit { current, ..usual }).unwrap();
-            let built = pool(2).build();
-            setrlimit(Resource::Nofile, usual).unwrap();
-            match built {
-                Ok(_) => return assert!(allowed > 2),
-                Err(error) => assert!(error.to_string().contains("ulimit -n"), "{error}"),
-            }
-            assert_eq!(descriptor_count(), before);
-        }
+fn the_default_runtime_starts_at_a_later_try() {
+    let name = "bad_input::the_default_runtime_starts_at_a_later_try";
+    isolated(name, || {
+        // SAFETY: no other thread of this process reads the environment meanwhile.
+        unsafe { env::set_var("TENDU_WORKERS", "many") };
+        let refusal = std::panic::catch_unwind(|| tendu::block_on(async {}));
+        let message = refusal.unwrap_err().downcast::<String>().unwrap();
+        assert!(message.contains("TENDU_WORKERS"), "{message}");
+        // SAFETY: as above.
+        unsafe { env::remove_var("TENDU_WORKERS") };
+        assert_eq!(tendu::block_on(tendu::spawn(async { 7 })).unwrap(), 7);
     });
 }
 

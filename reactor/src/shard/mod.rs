@@ -123,7 +123,8 @@ impl Shard {
             return;
         }
         // The OS lets a timeout run some 50 µs over, and a poller's own timer not at all.
-        let poller = match self.may_poll && self.timers.next() != Tick::NEVER {
+        let is_timed = self.timers.next() != Tick::NEVER && !self.clock.is_paused();
+        let poller = match is_timed && self.may_poll {
             true => self.open_poller().ok(),
             false => self.poller(),
         };

@@ -12,7 +12,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A reactor whose pollers are all open.
 pub(crate) fn reactor(count: usize) -> Reactor {
-    let reactor = Reactor::new(count, Clock::real(), false).unwrap();
+    let reactor = Reactor::new(count, Clock::real(), false);
     for shard in &reactor.shards {
         shard.open_poller().unwrap();
     }
@@ -102,7 +102,7 @@ fn unpark_wakes_only_its_own_shard() {
 
 #[test]
 fn a_poller_opens_for_the_first_timed_sleep_and_not_before() {
-    let reactor = Reactor::new(2, Clock::real(), false).unwrap();
+    let reactor = Reactor::new(2, Clock::real(), false);
     let shard = &reactor.shards[1];
     shard.unpark();
     wait(shard);

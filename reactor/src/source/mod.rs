@@ -52,16 +52,18 @@ pub struct Source<T: AsFd> {
 }
 
 impl<T: AsFd> Source<T> {
-    /// Wraps a descriptor that is non-blocking. It makes no system call.
+    /// Wraps a descriptor that is non-blocking. Only a runtime's first makes any system call.
     pub fn new(value: T, fallback: Fallback) -> Source<T> {
+        let origin = Location::with(|here| {
+            let here = here.inspect(|here| here.reactor.reserve_poller())?;
+            here.reactor.is_drop_in.then(|| here.io_shard().clone())
+        });
         Source {
             value: Some(value),
             readiness: Arc::new(Readiness::new()),
             registration: Mutex::default(),
             fallback,
-            origin: Location::with(|here| {
-                Some(here.filter(|it| it.reactor.is_drop_in)?.io_shard().clone())
-            }),
+            origin,
         }
     }
 

@@ -62,7 +62,7 @@ impl Registration {
     }
 
     /// Moves to the shard of `here`. If that can get no poller, it moves to the first, whose poller
-    /// is open from the start.
+    /// has been reserved.
     pub(super) fn join(&mut self, here: Location<'_>, wait: Wait<'_>) -> io::Result<()> {
         match here.io_shard().open_poller() {
             Ok(_) => self.move_to(here.io_shard(), wait),
