@@ -140,6 +140,13 @@ impl Command {
         Child::new(with(&mut self.std)?, self.kill_on_drop)
     }
 
+    /// Starts nothing in a runtime that has shut down. The wait would fail, and the caller could not
+    /// tell from the error that the command had run.
+    fn spawn_to_await(&mut self) -> io::Result<Child> {
+        tendu_reactor::ensure_running()?;
+        self.spawn()
+    }
+
     /// Starts the process at once, and returns a future of its exit status. Any pipes to it are
     /// closed, since nobody could serve them.
     ///
@@ -151,7 +158,7 @@ impl Command {
     ///
     /// Dropping the future drops the [`Child`], which runs on unless `kill_on_drop` was set.
     pub fn status(&mut self) -> impl Future<Output = io::Result<ExitStatus>> + use<> {
-        let child = self.spawn();
+        let child = self.spawn_to_await();
         async move {
             let mut child = child?;
             (child.stdout, child.stderr) = (None, None);
@@ -171,7 +178,10 @@ impl Command {
     /// Dropping the future loses the output and drops the [`Child`], which runs on unless
     /// `kill_on_drop` was set.
     pub fn output(&mut self) -> impl Future<Output = io::Result<Output>> + use<> {
-        let child = self.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let child = self
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn_to_await();
         async move { child?.wait_with_output().await }
     }
 }

@@ -350,3 +350,18 @@ fn waiting_takes_no_thread() {
         });
     });
 }
+
+#[test]
+fn a_command_whose_result_could_not_be_had_is_not_run() {
+    watchdog(|| {
+        let handle = runtime(1).handle().clone();
+        let _entered = handle.enter();
+        // An attempt to start it would give `NotFound`.
+        let mut command = Command::new("/no/such/program");
+        let status = command.status().now_or_never().unwrap().map(drop);
+        let output = command.output().now_or_never().unwrap().map(drop);
+        for error in [status.unwrap_err(), output.unwrap_err()] {
+            assert!(error.to_string().contains("shut down"), "{error}");
+        }
+    });
+}
