@@ -131,9 +131,9 @@ fn run(worker: &Worker<'_>, thread: &mut PoolThread, job: Job) {
     let (class, yielded) = match job {
         Job::Seat(seat) => {
             // A thread that gives up a seat for another must not have to ask to be employed again.
-            let others = std::iter::from_fn(|| shared.staffing.vacancies.pop());
-            let seats = [seat].into_iter().chain(others);
-            seats
+            worker.next_seat.set(Some(seat));
+            let vacancy = || shared.staffing.vacancies.pop();
+            std::iter::from_fn(|| worker.next_seat.take().or_else(vacancy))
                 .filter(|&seat| worker.sit(seat, true))
                 .for_each(|_| worker.run());
             (None, None)

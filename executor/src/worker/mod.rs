@@ -80,6 +80,8 @@ pub(crate) struct Worker<'a> {
     pub(crate) state: &'a Arc<WorkerState>,
     /// The seat that the thread holds, unless it has lost it and has yet to find out.
     seat: Cell<Option<&'a Seat>>,
+    /// The seat that it is moving to.
+    pub(crate) next_seat: Cell<Option<usize>>,
     /// When the thread took the seat, and from then on a time within the last tick.
     seated_at: Cell<u64>,
     /// The task of the last poll, if that woke itself.
@@ -104,6 +106,7 @@ impl<'a> Worker<'a> {
             shared,
             state,
             seat: Cell::new(None),
+            next_seat: Cell::new(None),
             seated_at: Cell::new(0),
             yielded: Cell::new(None),
             driver_due: Cell::new(0),
@@ -387,10 +390,13 @@ impl<'a> Worker<'a> {
     fn rotate_if_asked(&self, seat: &Seat) -> bool {
         let staffing = &self.shared.staffing;
         let one_less = |rotations: usize| rotations.checked_sub(1);
-        staffing
-            .rotations
-            .fetch_update(Relaxed, Relaxed, one_less)
-            .is_ok()
-            && staffing.vacate(seat, self.state.key(), true)
+        if (staffing.rotations.fetch_update(Relaxed, Relaxed, one_less)).is_ok()
+            // In this order, the monitor never finds every seat on the list.
+            && let Some(next) = staffing.vacancies.pop()
+        {
+            self.next_seat.set(Some(next));
+            staffing.vacate(seat, self.state.key(), true);
+        }
+        self.next_seat.get().is_some()
     }
 }
