@@ -121,11 +121,9 @@ impl Set {
         future: F,
         location: &'static Location<'static>,
     ) -> JoinHandle<F::Output> {
-        let Shared {
-            alive, as_owner, ..
-        } = &*self.shared;
+        let alive = &self.shared.alive;
         alive.store(alive.load(Relaxed) + 1, Relaxed);
-        let meta = Meta::new::<F>(Some(as_owner), location);
+        let meta = Meta::new::<F>(Some(&self.shared.as_owner), location);
         // SAFETY: only this set runs the task, and an `Rc` keeps the set on this thread.
         let (task, handle) = unsafe { task::allocate_unchecked(meta, future) };
         if self.is_closed.get() {

@@ -111,10 +111,10 @@ fn shut_down_driver(shared: &Shared) -> impl Iterator<Item = Waker> {
 }
 
 fn queued_tasks(shared: &Shared) -> impl Iterator<Item = Runnable> {
-    let lane = shared.lane.task_queues().iter().map(|queue| &queue.tasks);
-    let queues = lane.chain([&shared.injector]);
-    (shared.seats.iter().flat_map(|seat| seat.take_tasks()))
-        .chain(queues.flat_map(|queue| std::iter::from_fn(|| queue.pop())))
+    let seats = shared.seats.iter().flat_map(|seat| seat.take_tasks());
+    seats
+        .chain(shared.lane.take_tasks())
+        .chain(shared.injector.drain())
 }
 
 /// Ends the scheduler's life if no task is left, and says whether it did.
@@ -137,7 +137,7 @@ fn finish(shared: &Shared) -> bool {
         shared.alarm.as_ref().inspect(|alarm| alarm.close());
     }
     // A retry holds its pool, and that holds this scheduler.
-    std::iter::from_fn(|| shared.retries.pop()).for_each(|retry| retry());
+    shared.retries.drain().for_each(|retry| retry());
     shared.finished.notify_all();
     true
 }

@@ -30,7 +30,9 @@ impl Scheduler {
             polls: totals.polls,
             slow_lane_polls: totals.lane_polls,
             steals: totals.steals,
-            parks: totals.parks,
+            parks: seats()
+                .map(|it| it.parks_and_unparks.get().div_ceil(2))
+                .sum(),
             busy: Duration::from_nanos(totals.busy_nanos),
             hand_overs: shared.staffing.hand_overs.load(Relaxed) as u64,
             stalls,

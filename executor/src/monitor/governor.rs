@@ -53,9 +53,7 @@ impl Governor {
         }
         lane.is_watched.store(false, Relaxed);
         fence(SeqCst);
-        let has_work = Class::ALL
-            .iter()
-            .any(|&it| !lane.queue(it).tasks.is_empty());
+        let has_work = lane.has_tasks();
         if has_work {
             lane.is_watched.store(true, Relaxed);
         } else {
@@ -128,11 +126,7 @@ impl Governor {
             if lane.is_open.swap(false, Relaxed) {
                 self.reopen_at = Some(now + STUCK);
             }
-            let tasks = Vec::from_iter(
-                queues
-                    .iter()
-                    .flat_map(|it| std::iter::from_fn(|| it.tasks.pop())),
-            );
+            let tasks = Vec::from_iter(lane.take_tasks());
             tasks.into_iter().for_each(|task| shared.inject(task));
         } else if self.reopen_at.take_if(|at| now >= *at).is_some() {
             lane.is_open.store(true, Relaxed);
@@ -185,12 +179,10 @@ fn lend_a_seat(shared: &Shared, class: Class) -> bool {
     // The last task that was lent a seat must have had its chance to hold it.
     let is_settled = shared.injector.is_empty();
     let may_lend = is_settled && 2 * vacancies < seats && vacancies + 1 < seats;
-    let task = may_lend
-        .then(|| shared.lane.queue(class).tasks.pop())
-        .flatten();
-    task.map(|task| {
-        task.metadata().set_record(Record::TRUSTED);
-        shared.inject(task);
-    })
-    .is_some()
+    let Some(Some(task)) = may_lend.then(|| shared.lane.queue(class).tasks.pop()) else {
+        return false;
+    };
+    task.metadata().set_record(Record::TRUSTED);
+    shared.inject(task);
+    true
 }

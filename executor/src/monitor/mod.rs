@@ -105,22 +105,18 @@ impl<'a> Monitor<'a> {
             }
             self.look_within(LAZY_TICK);
         }
-        if let Some(since) = self
-            .handed_over_at
-            .map(|at| now - at)
-            .filter(|&it| it < TICK)
-        {
+        if let Some(since @ ..TICK) = self.handed_over_at.map(|at| now - at) {
             self.look_within(next_look(since, TICK));
         }
         let polls = &self.polls;
+        // A thread without a seat has the alarm watch it again before its next poll.
+        let is_settled = |thread: &WorkerState| {
+            let poll = polls.get(&thread.key());
+            poll.is_some_and(|it| it.reported && it.is_running()) && !is_seated(shared, thread)
+        };
+        let needs_watch = |thread: &WorkerState| thread.active.load(Relaxed) && !is_settled(thread);
         self.alarm
-            .reset(shared.now(), self.wanted.take(), |thread| {
-                // A thread without a seat has the alarm watch it again before its next poll.
-                let is_settled = |poll: &Observation| {
-                    poll.reported && poll.is_running() && !is_seated(shared, thread)
-                };
-                thread.active.load(Relaxed) && !polls.get(&thread.key()).is_some_and(is_settled)
-            });
+            .reset(shared.now(), self.wanted.take(), needs_watch);
     }
 
     /// Looks at an active thread. Unless it is late, that costs one load.
@@ -170,11 +166,9 @@ impl<'a> Monitor<'a> {
         if let Some(task) = thread.running(poll.steps) {
             thread.set_finding(poll.steps, class);
             // Without a spare, the next task like it would cost a seat for all of its poll.
-            let has_spare = shared.staffing.room() > shared.staffing.vacancies.len();
-            let held_for = if has_spare {
-                now.saturating_sub(thread.checked_at.get())
-            } else {
-                u64::MAX
+            let held_for = match shared.staffing.has_successor() {
+                true => now.saturating_sub(thread.checked_at.get()),
+                false => u64::MAX,
             };
             shared.lane.judge_site(task.origin.site(), Some(held_for));
         }
@@ -224,26 +218,18 @@ impl<'a> Monitor<'a> {
         }
         let is_refused = !shared.notify();
         self.governor.set_refused(shared, now, is_refused);
-        let is_capped = staffing.room() == 0;
-        let vacancies = if shared.is_closed() {
-            0
-        } else {
-            staffing.vacancies.len()
-        };
-        let is_waiting = |class| !shared.lane.queue(class).tasks.is_empty();
-        let has_backlog = vacancies > 0 || Class::ALL.into_iter().any(is_waiting);
-        if is_capped && has_backlog && staffing.max_spares > 0 && !shared.is_closed() {
+        let (is_capped, is_open) = (staffing.room() == 0, !shared.is_closed());
+        let vacancies = if is_open { staffing.vacancies.len() } else { 0 };
+        let has_backlog = vacancies > 0 || shared.lane.has_tasks();
+        if is_capped && has_backlog && staffing.max_spares > 0 && is_open {
             notice(format_args!(
                 "all {} spare threads are held by stalled tasks, so other tasks that block now wait. \
                  Move the blocking calls into `spawn_blocking`, or raise `max_spare_threads`",
                 staffing.max_spares,
             ));
         }
-        let unfilled = if is_refused || is_capped {
-            vacancies
-        } else {
-            0
-        };
+        let lacks_threads = is_refused || is_capped;
+        let unfilled = if lacks_threads { vacancies } else { 0 };
         if staffing.rotations.load(Relaxed) != unfilled {
             staffing.rotations.store(unfilled, Relaxed);
         }
@@ -253,7 +239,7 @@ impl<'a> Monitor<'a> {
         let cleanup = shared.lane.queue(Class::Cleanup);
         if is_refused && cleanup.running.load(Relaxed) == 0 {
             // Nobody else can run, and the held threads may be waiting for just this.
-            std::iter::from_fn(|| cleanup.tasks.pop()).for_each(task::clean_up);
+            cleanup.tasks.drain().for_each(task::clean_up);
         }
         if unfilled > 0 {
             shared.wake_a_seat();

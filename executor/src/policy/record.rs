@@ -79,13 +79,13 @@ impl Usage {
     pub(crate) fn held_by(self, queued: usize, is_marked: bool) -> Option<Class> {
         let off_cpu = self.length.saturating_sub(self.cpu);
         // An interrupt can make any poll look a little long, so a first mark takes more.
-        let computed = self.cpu
-            >= if is_marked {
-                MAINTENANCE_INTERVAL
-            } else {
-                LATE
-            }
-            && self.cpu.saturating_mul(1 + queued as u64) >= LONG_COMPUTATION;
+        let least = if is_marked {
+            MAINTENANCE_INTERVAL
+        } else {
+            LATE
+        };
+        let crowd_cpu = self.cpu.saturating_mul(1 + queued as u64);
+        let computed = self.cpu >= least && crowd_cpu >= LONG_COMPUTATION;
         // A long computation that slept once was mostly waiting for a core, as likely as not.
         if self.slept
             && off_cpu >= MAINTENANCE_INTERVAL

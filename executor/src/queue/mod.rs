@@ -22,6 +22,13 @@ impl<T> Default for Queue<T> {
     }
 }
 
+impl<T> Queue<T> {
+    /// Takes items until there is none.
+    pub fn drain(&self) -> impl Iterator<Item = T> {
+        std::iter::from_fn(|| self.pop())
+    }
+}
+
 #[cfg(not(tendu_loom))]
 impl<T> Queue<T> {
     /// Adds an item at the back.

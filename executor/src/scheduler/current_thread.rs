@@ -25,10 +25,10 @@ use crate::caller::Caller;
 use crate::current::{self, Scheduler, with_current};
 use crate::panics::wake_all;
 use crate::policy::MAX_STRIDE;
-use crate::shared::{CurrentThread, Shared};
+use crate::shared::{CurrentThread, NoTask, Shared};
 use crate::sync::thread;
 use crate::task::{self, Flags, JoinHandle};
-use crate::worker::{Step, Worker, outside_async, with_worker};
+use crate::worker::{Worker, outside_async, with_worker};
 use crate::{context, local_set, shutdown};
 
 /// The seat, for the length of a `block_on`. Dropping it frees the seat, also after a panic.
@@ -120,8 +120,8 @@ impl<'a> Turn<'a> {
             // The future waits for the tasks that the others wake, but not for one to run again.
             let is_due = polls >= MAX_STRIDE as usize || has_yielded && polls >= round;
             match step {
-                Step::SeatIsLost => return None,
-                Step::Ran if !(is_due && main.is_notified()) => {}
+                Err(NoTask::SeatIsLost) => return None,
+                Ok(()) if !(is_due && main.is_notified()) => {}
                 _ if main.is_notified() => return Some(()),
                 _ => worker.find_work(Some(main)),
             }
@@ -138,9 +138,9 @@ impl<'a> Turn<'a> {
                 return Some(());
             }
             match worker.step() {
-                Step::SeatIsLost => return None,
-                Step::QueueIsEmpty if !main.is_notified() => worker.find_work(Some(main)),
-                Step::QueueIsEmpty | Step::Ran => {}
+                Err(NoTask::SeatIsLost) => return None,
+                Err(NoTask::QueueIsEmpty) if !main.is_notified() => worker.find_work(Some(main)),
+                _ => {}
             }
         }
     }

@@ -52,17 +52,15 @@ impl Scheduler {
         let scheduler = self.clone();
         self.shared().reporter.set_spawner(move |body| {
             let builder = std::thread::Builder::new().name("tendu-reporter".into());
-            let (stack_size, scheduler) = (
-                scheduler.shared().pool.config().stack_size,
-                scheduler.clone(),
-            );
-            stack_size
-                .into_iter()
-                .fold(builder, std::thread::Builder::stack_size)
-                .spawn(move || {
-                    let _entered = scheduler.enter();
-                    current::employed(scheduler.shared(), body);
-                })
+            let scheduler = scheduler.clone();
+            let builder = match scheduler.shared().pool.config().stack_size {
+                Some(size) => builder.stack_size(size),
+                None => builder,
+            };
+            builder.spawn(move || {
+                let _entered = scheduler.enter();
+                current::employed(scheduler.shared(), body);
+            })
         });
     }
 
@@ -106,10 +104,8 @@ impl Scheduler {
             let scheduler = current.or(fallback).expect("there is one or the other");
             let shared = scheduler.shared();
             let (runnable, handle) = task::allocate(meta::<F>(shared, name, location), future);
-            (
-                handle,
-                admit(shared, runnable).map(|task| (task, scheduler.clone())),
-            )
+            let refused = admit(shared, runnable).map(|task| (task, scheduler.clone()));
+            (handle, refused)
         });
         // Destructors may enter a runtime, so they run outside `with_current`.
         if let Some((task, scheduler)) = refused {

@@ -49,10 +49,8 @@ impl Service for Shared {
         take(Class::Cleanup).or_else(|| {
             (self.has_limited_job() && self.staffing.employ()).then_some(())?;
             let job = self.staffing.vacancies.pop().map(Job::Seat).or_else(|| {
-                let (turn, classes) = (
-                    TURN.with(|it| it.replace(it.get() + 1)),
-                    self.lane.task_queues().len(),
-                );
+                let turn = TURN.with(|it| it.replace(it.get() + 1));
+                let classes = self.lane.task_queues().len();
                 (turn..turn + classes).find_map(|index| take(Class::ALL[index % classes]))
             });
             if job.is_none() {
@@ -82,12 +80,8 @@ impl Shared {
 }
 
 pub(super) fn start_workers(shared: &Shared) -> io::Result<()> {
-    let start = |seat| {
-        shared
-            .pool
-            .start_thread(thread_main(shared, Some(Job::Seat(seat))))
-    };
-    (0..shared.seats.len()).try_for_each(start)
+    let mut mains = (0..shared.seats.len()).map(|seat| thread_main(shared, Some(Job::Seat(seat))));
+    mains.try_for_each(|main| shared.pool.start_thread(main))
 }
 
 fn thread_main(shared: &Shared, first: Option<Job>) -> ThreadMain {
@@ -96,10 +90,8 @@ fn thread_main(shared: &Shared, first: Option<Job>) -> ThreadMain {
         let scheduler = Scheduler::new(shared);
         let (shared, _entered) = (scheduler.shared(), scheduler.enter());
         // The job comes first, so that a slow hook keeps no other job from its thread.
-        let (first, hooks) = (
-            first.or_else(|| thread.try_next(shared)),
-            shared.pool.config(),
-        );
+        let first = first.or_else(|| thread.try_next(shared));
+        let hooks = shared.pool.config();
         current::employed(shared, || hooks.with_hooks(|| serve(shared, thread, first)));
     })
 }

@@ -17,7 +17,6 @@ pub(crate) struct Totals {
     pub(crate) polls: u64,
     pub(crate) lane_polls: u64,
     pub(crate) steals: u64,
-    pub(crate) parks: u64,
     pub(crate) busy_nanos: u64,
 }
 
@@ -28,7 +27,6 @@ impl Totals {
         self.polls += thread.steps.get().div_ceil(2);
         self.lane_polls += thread.lane_polls.get();
         self.steals += thread.steals.get();
-        self.parks += thread.parks.get();
         self.busy_nanos += thread.busy_nanos.get();
     }
 

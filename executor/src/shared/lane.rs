@@ -78,6 +78,15 @@ impl Lane {
         &self.queues[..Class::Cleanup as usize]
     }
 
+    pub(crate) fn has_tasks(&self) -> bool {
+        self.queues.iter().any(|it| !it.tasks.is_empty())
+    }
+
+    /// Empties all the queues but the one for cleaning up.
+    pub(crate) fn take_tasks(&self) -> impl Iterator<Item = Runnable> {
+        self.task_queues().iter().flat_map(|it| it.tasks.drain())
+    }
+
     /// The queue for the task's next poll, or `None` for a seat.
     #[inline(always)]
     pub(crate) fn route(&self, task: &Meta) -> Option<Class> {
@@ -144,14 +153,8 @@ impl LaneQueue {
     /// Takes the oldest task if the limit allows. [`finish`](Self::finish) must follow its poll.
     pub(crate) fn take(&self) -> Option<Runnable> {
         let one_more = |running| (running < self.limit.load(Relaxed)).then_some(running + 1);
-        if self.tasks.is_empty()
-            || self
-                .running
-                .fetch_update(Relaxed, Relaxed, one_more)
-                .is_err()
-        {
-            return None;
-        }
+        (!self.tasks.is_empty()).then_some(())?;
+        self.running.fetch_update(Relaxed, Relaxed, one_more).ok()?;
         self.tasks.pop().or_else(|| {
             self.running.fetch_sub(1, Relaxed);
             None

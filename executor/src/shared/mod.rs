@@ -20,7 +20,7 @@ pub(crate) use self::alarm::Alarm;
 use self::counters::Counters;
 use self::idle::{Idle, Pick};
 use self::lane::Lane;
-pub(crate) use self::seat::{Next, Seat};
+pub(crate) use self::seat::{NoTask, Seat};
 use self::staffing::Staffing;
 pub(crate) use self::worker_state::{Counter, WorkerState};
 use crate::attachment::Attachment;
@@ -239,9 +239,9 @@ impl Shared {
     }
 
     pub(crate) fn request_look(&self, delay: u64) {
-        self.alarm
-            .as_ref()
-            .inspect(|alarm| alarm.request(self.now(), delay));
+        if let Some(alarm) = &self.alarm {
+            alarm.request(self.now(), delay);
+        }
     }
 
     /// Makes sure that some seat looks at the work that was just published. Returns false if all
@@ -269,16 +269,13 @@ impl Shared {
 
     /// Takes the seat of a thread that a poll holds, and finds it another.
     pub(crate) fn hand_over(&self, thread: &WorkerState) -> bool {
-        let Staffing {
-            vacancies,
-            hand_overs,
-            ..
-        } = &self.staffing;
-        let has_successor = self.staffing.room() > vacancies.len();
+        let has_successor = self.staffing.has_successor();
         let seat = &self.seats[thread.seat.load(Relaxed)];
         let vacated = self.staffing.vacate(seat, thread.key(), false);
         if vacated {
-            hand_overs.fetch_add(has_successor.into(), Relaxed);
+            self.staffing
+                .hand_overs
+                .fetch_add(has_successor.into(), Relaxed);
             // An idle worker wakes sooner than a thread starts.
             self.offer(seat);
             self.notify();

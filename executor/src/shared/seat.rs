@@ -52,12 +52,10 @@ struct State {
     listed: bool,
 }
 
-/// What a holder is to do next.
-pub(crate) enum Next {
-    Poll(Runnable),
-    Rest,
-    /// The caller no longer holds the seat.
-    Leave,
+/// Why a seat has given no task.
+pub(crate) enum NoTask {
+    QueueIsEmpty,
+    SeatIsLost,
 }
 
 impl Seat {
@@ -118,18 +116,22 @@ impl Seat {
 
     /// Queues the task in `yielded`, if any, and takes what is next. That is one lock for both.
     #[inline(always)]
-    pub(crate) fn next(&self, key: usize, yielded: &Cell<Option<Runnable>>) -> Next {
+    pub(crate) fn next(
+        &self,
+        key: usize,
+        yielded: &Cell<Option<Runnable>>,
+    ) -> Result<Runnable, NoTask> {
         let state = &mut *self.lock();
         if !self.is_held_by(key) {
-            return Next::Leave;
+            return Err(NoTask::SeatIsLost);
         }
         if let Some(task) = yielded.take() {
             state.tasks.push_back(task);
         }
-        let next = state.tasks.pop_front().map_or(Next::Rest, Next::Poll);
-        state.resting = matches!(next, Next::Rest);
+        let next = state.tasks.pop_front();
+        state.resting = next.is_none();
         self.len.store(state.tasks.len(), Relaxed);
-        next
+        next.ok_or(NoTask::QueueIsEmpty)
     }
 
     /// Ends the holder's rest, or begins one if the queue is empty. Says whether `key` now rests.

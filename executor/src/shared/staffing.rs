@@ -48,6 +48,11 @@ impl Staffing {
         self.limit().saturating_sub(self.employed.load(Relaxed))
     }
 
+    /// Whether a seat that is vacated now can get a thread.
+    pub(crate) fn has_successor(&self) -> bool {
+        self.room() > self.vacancies.len()
+    }
+
     pub(crate) fn employ(&self) -> bool {
         let one_more = |employed| (employed < self.limit()).then_some(employed + 1);
         self.employed

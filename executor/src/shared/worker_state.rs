@@ -62,7 +62,6 @@ pub(crate) struct WorkerState {
     pub(crate) spawned: Counter,
     pub(crate) finished: Counter,
     pub(crate) steals: Counter,
-    pub(crate) parks: Counter,
     pub(crate) busy_nanos: Counter,
     pub(crate) lane_polls: Counter,
     /// The seat that the thread holds or held last.

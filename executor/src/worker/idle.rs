@@ -108,7 +108,6 @@ impl<'a> Worker<'a> {
         seat.shrink();
         shared.idle.fall_asleep(seat.index, searching);
         if !self.has_shared_work() && main.is_none_or(Parker::begin) {
-            self.state.parks.add(1);
             seat.parks_and_unparks.add(1);
             if let Some(alarm) = &shared.alarm {
                 let back_at = since.saturating_add(self.last_sleep.get());

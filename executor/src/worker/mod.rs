@@ -32,7 +32,7 @@ use self::share::Sharing;
 use crate::context::{self, per_thread};
 use crate::panics::wake_all;
 use crate::policy::{DRIVER_INTERVAL, LAZY_TICK, Pace, TICK, is_oversized};
-use crate::shared::{Next, Seat, Shared, WorkerState};
+use crate::shared::{NoTask, Seat, Shared, WorkerState};
 use crate::spin::Spinner;
 use crate::task::{self, Runnable};
 
@@ -65,14 +65,6 @@ pub(crate) fn outside_async<R>(f: impl FnOnce() -> R) -> R {
 pub(crate) enum Arrival {
     Spawned,
     Woken,
-}
-
-/// What came of [`Worker::step`].
-#[derive(PartialEq)]
-pub(crate) enum Step {
-    Ran,
-    QueueIsEmpty,
-    SeatIsLost,
 }
 
 pub(crate) struct Worker<'a> {
@@ -155,9 +147,9 @@ impl<'a> Worker<'a> {
         self.maintain();
         loop {
             match self.step() {
-                Step::Ran => {}
-                Step::QueueIsEmpty => self.find_work(None),
-                Step::SeatIsLost => return self.leave_seat(),
+                Ok(()) => {}
+                Err(NoTask::QueueIsEmpty) => self.find_work(None),
+                Err(NoTask::SeatIsLost) => return self.leave_seat(),
             }
         }
     }
@@ -177,15 +169,9 @@ impl<'a> Worker<'a> {
 
     /// Takes the next task of the seat's queue, and polls it or sends it to the slow lane.
     #[inline(always)]
-    pub(crate) fn step(&self) -> Step {
-        let Some(seat) = self.seat.get() else {
-            return Step::SeatIsLost;
-        };
-        let task = match seat.next(self.state.key(), &self.yielded) {
-            Next::Poll(task) => task,
-            Next::Rest => return Step::QueueIsEmpty,
-            Next::Leave => return Step::SeatIsLost,
-        };
+    pub(crate) fn step(&self) -> Result<(), NoTask> {
+        let seat = self.seat.get().ok_or(NoTask::SeatIsLost)?;
+        let task = seat.next(self.state.key(), &self.yielded)?;
         if let Some(class) = self.shared.lane.route(task.metadata()) {
             self.shared.divert(class, task);
         } else {
@@ -197,7 +183,7 @@ impl<'a> Worker<'a> {
             });
         }
         self.tick();
-        Step::Ran
+        Ok(())
     }
 
     /// Every poll of a task goes through here, on a seat or not.
@@ -331,15 +317,14 @@ impl<'a> Worker<'a> {
 
     /// Takes this seat's share of the injector, and says whether there was any.
     pub(crate) fn take_injected(&self) -> bool {
-        let (injector, pace) = (&self.shared.injector, self.pace.get());
+        let injector = &self.shared.injector;
         let Some(seat) = self.seat.get().filter(|_| !injector.is_empty()) else {
             return false;
         };
         // With one seat the order of tasks does not depend on the clock.
         let share = match self.shared.seats.len() {
             1 => injector.len(),
-            _ if pace.is_long(1) => 1,
-            _ => pace.stride() as usize,
+            _ => self.pace.get().stride() as usize,
         };
         let tasks = (0..share).map_while(|_| injector.pop());
         seat.with_queue(self.state.key(), |queue| queue.extend(tasks));
