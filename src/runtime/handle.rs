@@ -154,7 +154,9 @@ impl Handle {
         self.scheduler().dump()
     }
 
-    pub(crate) fn scheduler(&self) -> &Scheduler {
+    /// Public for the drop-in, whose metrics read one counter at a time.
+    #[doc(hidden)]
+    pub fn scheduler(&self) -> &Scheduler {
         self.0.scheduler()
     }
 

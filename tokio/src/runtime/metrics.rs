@@ -1,5 +1,7 @@
 //! A runtime's counters, read anew at each call.
 
+use std::time::Duration;
+
 /// A live view of a runtime's counters.
 ///
 /// For Tendu's further counters, and for several that belong to one moment, take a snapshot with
@@ -10,17 +12,17 @@ pub struct RuntimeMetrics(pub(super) tendu::runtime::Handle);
 impl RuntimeMetrics {
     /// The number of workers, which is 1 on a current-thread runtime.
     pub fn num_workers(&self) -> usize {
-        self.0.metrics().num_workers()
+        self.0.scheduler().seat_counters().len()
     }
 
     /// The number of tasks that have been spawned and have not ended.
     pub fn num_alive_tasks(&self) -> usize {
-        self.0.metrics().num_alive_tasks()
+        self.0.scheduler().alive_tasks()
     }
 
     /// The number of ready tasks in the queue that all workers share.
     pub fn global_queue_depth(&self) -> usize {
-        self.0.metrics().global_queue_depth()
+        self.0.scheduler().global_queue_depth()
     }
 
     /// The time that one worker has spent on polls.
@@ -29,8 +31,8 @@ impl RuntimeMetrics {
     ///
     /// If there is no such worker.
     #[track_caller]
-    pub fn worker_total_busy_duration(&self, worker: usize) -> std::time::Duration {
-        self.0.metrics().worker_total_busy_duration(worker)
+    pub fn worker_total_busy_duration(&self, worker: usize) -> Duration {
+        self.of_worker(worker).0
     }
 
     /// How often one worker has gone to sleep.
@@ -40,7 +42,7 @@ impl RuntimeMetrics {
     /// If there is no such worker.
     #[track_caller]
     pub fn worker_park_count(&self, worker: usize) -> u64 {
-        self.0.metrics().worker_park_count(worker)
+        self.worker_park_unpark_count(worker).div_ceil(2)
     }
 
     /// How often one worker has gone to sleep or woken up, which is odd while it sleeps.
@@ -50,6 +52,15 @@ impl RuntimeMetrics {
     /// If there is no such worker.
     #[track_caller]
     pub fn worker_park_unpark_count(&self, worker: usize) -> u64 {
-        self.0.metrics().worker_park_unpark_count(worker)
+        self.of_worker(worker).1
+    }
+
+    #[track_caller]
+    fn of_worker(&self, worker: usize) -> (Duration, u64) {
+        let Some(counters) = self.0.scheduler().seat_counters().nth(worker) else {
+            let workers = self.num_workers();
+            panic!("there is no worker {worker}: the runtime has {workers}, counted from 0");
+        };
+        counters
     }
 }

@@ -20,6 +20,27 @@ fn metrics_are_live_and_tendus_stay_a_snapshot() {
     assert_eq!((live.num_alive_tasks(), snapshot.num_alive_tasks()), (1, 0));
 }
 
+#[test]
+fn each_live_counter_is_the_snapshots() {
+    let runtime = Builder::new_current_thread().build().unwrap();
+    runtime.block_on(async { tokio::time::sleep(Duration::from_millis(20)).await });
+    let _queued = [(); 2].map(|()| runtime.spawn(async {}));
+    let (live, snapshot) = (
+        runtime.metrics(),
+        tendu::runtime::Runtime::metrics(&runtime),
+    );
+    macro_rules! assert_same {
+        ($($counter:ident($($worker:literal)?)),*) => {
+            $(assert_eq!(live.$counter($($worker)?), snapshot.$counter($($worker)?));)*
+        };
+    }
+    assert_same!(num_workers(), num_alive_tasks(), global_queue_depth());
+    assert_same!(worker_total_busy_duration(0), worker_park_count(0));
+    assert_same!(worker_park_unpark_count(0));
+    assert_eq!(live.global_queue_depth(), 2);
+    std::panic::catch_unwind(|| live.worker_park_count(1)).unwrap_err();
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 3)]
 async fn both_names_reach_one_runtime() {
     let ours: tendu::task::JoinHandle<_> =
