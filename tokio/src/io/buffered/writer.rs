@@ -119,6 +119,7 @@ impl<W: AsyncWrite> AsyncWrite for BufWriter<W> {
         Poll::Ready(Ok(buf.len()))
     }
 
+    #[inline]
     fn poll_write_vectored(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -130,7 +131,7 @@ impl<W: AsyncWrite> AsyncWrite for BufWriter<W> {
             true => lengths.fold(0, usize::saturating_add),
             false => lengths.find(|len| *len > 0).unwrap_or(0),
         };
-        if ready!(self.as_mut().poll_make_way(cx, in_one_call))? {
+        if in_one_call >= self.room() && ready!(self.as_mut().poll_make_way(cx, in_one_call))? {
             return self.project().inner.poll_write_vectored(cx, bufs);
         }
         let mut count = 0;
