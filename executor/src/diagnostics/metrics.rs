@@ -51,9 +51,7 @@ impl Scheduler {
             polls: totals.polls,
             slow_lane_polls: totals.lane_polls,
             steals: totals.steals,
-            parks: seats()
-                .map(|it| it.parks_and_unparks.get().div_ceil(2))
-                .sum(),
+            parks: self.seat_counters().map(|it| it.1.div_ceil(2)).sum(),
             busy: Duration::from_nanos(totals.busy_nanos),
             hand_overs: shared.staffing.hand_overs.load(Relaxed) as u64,
             stalls,
