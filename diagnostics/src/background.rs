@@ -10,7 +10,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
-use crate::lock;
+use crate::{lock, room_for_a_thread};
 
 pub(crate) struct Background<T> {
     capacity: usize,
@@ -46,6 +46,7 @@ pub(crate) fn spawn(
     name: &str,
     body: impl FnOnce() + Send + 'static,
 ) -> io::Result<JoinHandle<()>> {
+    room_for_a_thread()?;
     thread::Builder::new().name(name.into()).spawn(body)
 }
 

@@ -6,9 +6,9 @@
 //! | Module | Owns | Stands on |
 //! |---|---|---|
 //! | `task` | A task's id and name | |
-//! | `thread` | What the OS can tell of a thread | |
+//! | `thread` | What the OS can tell of a thread, and whether there is room for another | |
 //! | `random` | The runtime's random choices, which a seed fixes | |
-//! | `background` | A queue whose thread exists only while there is work | |
+//! | `background` | A queue whose thread exists only while there is work | `thread` |
 //! | `stack` | Reading a thread's stack, and finding the user's line in it | `thread` |
 //! | `output` | Writing to stderr or `tracing` without waiting for either | `background` |
 //! | `stall` | From a held poll to a report | All of the above |
@@ -53,7 +53,7 @@ pub use stall::{
     StallReport, StallSettings,
 };
 pub use task::{Id, describe};
-pub use thread::OsThread;
+pub use thread::{OsThread, room_for_a_thread};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

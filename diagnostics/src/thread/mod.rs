@@ -2,6 +2,10 @@
 //!
 //! `--cfg tendu_portable` selects, on Linux, what the other systems use.
 
+mod room;
+
+pub use room::room_for_a_thread;
+
 cfg_select! {
     all(target_os = "linux", not(tendu_portable)) => { mod linux; }
     target_os = "macos" => { mod macos; }

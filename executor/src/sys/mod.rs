@@ -1,4 +1,4 @@
-//! What differs between systems: the monitor's timer, and when a thread may start or leave.
+//! What differs between systems: the monitor's timer, and when a thread may leave.
 //!
 //! `--cfg tendu_portable` selects, on Linux, what the other systems use.
 
@@ -13,4 +13,4 @@ mod os;
 #[path = "portable.rs"]
 mod os;
 
-pub(crate) use os::{Timer, ask_for_prompt_wake_ups, room_for_a_thread, thread_has_children};
+pub(crate) use os::{Timer, ask_for_prompt_wake_ups, thread_has_children};

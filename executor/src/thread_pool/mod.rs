@@ -33,6 +33,7 @@ use std::time::{Duration, Instant};
 use std::{io, mem};
 
 use crossbeam_utils::CachePadded;
+use tendu_diagnostics::room_for_a_thread;
 
 use self::handles::Handles;
 use crate::park::Parker;
@@ -170,11 +171,7 @@ impl ThreadPool {
             }
             let is_first = self.threads.fetch_add(1, Relaxed) == 0;
             drop(state);
-            let room = if is_first {
-                Ok(())
-            } else {
-                sys::room_for_a_thread()
-            };
+            let room = room_for_a_thread().or_else(|cause| is_first.then_some(()).ok_or(cause));
             let Err(cause) = room.and_then(|()| self.spawn(CALLED, service.thread_main())) else {
                 return true;
             };
