@@ -91,20 +91,16 @@ pub trait Service: Sized {
 pub struct ThreadPool {
     /// Relaxed throughout: the service orders the jobs' data, and the fences order the rest.
     promises: CachePadded<AtomicU8>,
-    /// Both change only under the lock. A thread counts from before it is started.
+    /// Both change only under the lock of `sleepers`. A thread counts from before it is started.
     threads: AtomicUsize,
     sleeping: AtomicUsize,
-    state: Mutex<State>,
+    /// Set before the sleepers are locked to be woken.
+    closed: AtomicBool,
+    /// The latest is woken first, so that the surplus reaches its keep-alive.
+    sleepers: Mutex<VecDeque<Arc<Sleeper>>>,
     handles: Handles,
     name: Arc<str>,
     config: ThreadConfig,
-}
-
-#[derive(Default)]
-struct State {
-    /// The latest sleeper is woken first, so that the surplus reaches its keep-alive.
-    sleepers: VecDeque<Arc<Sleeper>>,
-    closed: bool,
 }
 
 struct Sleeper {
@@ -129,7 +125,8 @@ impl ThreadPool {
             promises: CachePadded::default(),
             threads: AtomicUsize::new(0),
             sleeping: AtomicUsize::new(0),
-            state: Mutex::default(),
+            closed: AtomicBool::new(false),
+            sleepers: Mutex::default(),
             handles: Handles::default(),
             name,
             config,
@@ -143,8 +140,8 @@ impl ThreadPool {
 
     /// How many threads there are, and how many of them sleep.
     pub fn thread_counts(&self) -> (usize, usize) {
-        let state = self.state.lock();
-        (self.threads.load(Relaxed), state.sleepers.len())
+        let sleepers = self.sleepers.lock();
+        (self.threads.load(Relaxed), sleepers.len())
     }
 
     #[inline]
@@ -157,20 +154,20 @@ impl ThreadPool {
 
     fn call_thread<S: Service>(&self, service: &S) -> bool {
         loop {
-            let mut state = self.state.lock();
+            let mut sleepers = self.sleepers.lock();
             if !self.needs_thread(service) {
                 return true;
             }
             self.promises.fetch_or(CALLED, Relaxed);
-            if let Some(sleeper) = state.sleepers.pop_back() {
-                self.sleeping.store(state.sleepers.len(), Relaxed);
+            if let Some(sleeper) = sleepers.pop_back() {
+                self.sleeping.store(sleepers.len(), Relaxed);
                 sleeper.called.store(true, Release);
-                drop(state);
+                drop(sleepers);
                 sleeper.unpark();
                 return true;
             }
             let is_first = self.threads.fetch_add(1, Relaxed) == 0;
-            drop(state);
+            drop(sleepers);
             let room = room_for_a_thread().or_else(|cause| is_first.then_some(()).ok_or(cause));
             let Err(cause) = room.and_then(|()| self.spawn(CALLED, service.thread_main())) else {
                 return true;
@@ -178,12 +175,12 @@ impl ThreadPool {
             // The promise still stands, so no other thread can start while the jobs are taken.
             let is_alone = S::FAILS_JOBS && self.thread_counts().0 == 1;
             let stranded = std::iter::from_fn(|| is_alone.then(|| service.take_job())?).collect();
-            let state = self.state.lock();
+            let sleepers = self.sleepers.lock();
             let left = self.threads.fetch_sub(1, Relaxed) - 1;
             self.promises.fetch_and(!CALLED, Relaxed);
             // Submitters may have counted on that thread.
-            let again = !state.sleepers.is_empty() || S::FAILS_JOBS && left == 0;
-            drop(state);
+            let again = !sleepers.is_empty() || S::FAILS_JOBS && left == 0;
+            drop(sleepers);
             service.refused(cause, stranded);
             if !again {
                 return false;
@@ -219,15 +216,17 @@ impl ThreadPool {
     /// [`Service::notify`] must follow.
     pub fn abandon(&self, thread: thread::ThreadId) {
         self.handles.detach(thread);
-        let _state = self.state.lock();
+        let _sleepers = self.sleepers.lock();
         self.threads.fetch_sub(1, Relaxed);
     }
 
     /// From now on a thread leaves as soon as it has nothing to do. A late job still gets one.
     pub fn close(&self) {
-        let mut state = self.state.lock();
-        state.closed = true;
-        state.sleepers.iter().for_each(|sleeper| sleeper.unpark());
+        self.closed.store(true, Relaxed);
+        self.sleepers
+            .lock()
+            .iter()
+            .for_each(|sleeper| sleeper.unpark());
     }
 
     /// Joins the threads of a closed pool. Returns false if the deadline came first.
@@ -279,7 +278,7 @@ impl PoolThread {
         let job = service.take_job().or_else(|| {
             self.promise_to_look(pool);
             // Whoever holds this promise is the one thread that may spin.
-            if self.promises & LOOKING != 0 {
+            if self.promises & LOOKING != 0 && !pool.closed.load(Relaxed) {
                 self.spinner.spin(|| service.has_job());
             }
             service.take_job()
@@ -295,12 +294,12 @@ impl PoolThread {
     fn sleep(&mut self, service: &impl Service) -> bool {
         let (pool, me) = (service.pool(), &self.sleeper);
         let (since, mut keep_alive) = (Instant::now(), pool.config.keep_alive);
-        let mut state = pool.state.lock();
-        state.sleepers.push_back(me.clone());
-        pool.sleeping.store(state.sleepers.len(), Relaxed);
+        let mut sleepers = pool.sleepers.lock();
+        sleepers.push_back(me.clone());
+        pool.sleeping.store(sleepers.len(), Relaxed);
         fence(SeqCst);
         let has_job = service.has_job();
-        while !has_job && !state.closed {
+        while !has_job && !pool.closed.load(Relaxed) {
             if since.elapsed() >= keep_alive {
                 // A child process may have asked to be killed when the thread that made it ends.
                 if !sys::thread_has_children() {
@@ -308,12 +307,12 @@ impl PoolThread {
                 }
                 keep_alive = Duration::MAX;
             }
-            drop(state);
+            drop(sleepers);
             me.parker.park(keep_alive.saturating_sub(since.elapsed()));
             me.parker.end();
             // The second look is for a call that comes between the first and the lock.
             if !me.called.swap(false, AcqRel) {
-                state = pool.state.lock();
+                sleepers = pool.sleepers.lock();
                 if !me.called.swap(false, AcqRel) {
                     continue;
                 }
@@ -321,8 +320,8 @@ impl PoolThread {
             self.promises = CALLED;
             return true;
         }
-        state.sleepers.retain(|sleeper| !Arc::ptr_eq(sleeper, me));
-        pool.sleeping.store(state.sleepers.len(), Relaxed);
+        sleepers.retain(|sleeper| !Arc::ptr_eq(sleeper, me));
+        pool.sleeping.store(sleepers.len(), Relaxed);
         has_job
     }
 
@@ -330,14 +329,14 @@ impl PoolThread {
     #[must_use]
     pub fn leave(&mut self, service: &impl Service) -> bool {
         let pool = service.pool();
-        let state = pool.state.lock();
+        let sleepers = pool.sleepers.lock();
         pool.threads.fetch_sub(1, Relaxed);
         fence(SeqCst);
         if service.has_job() {
             pool.threads.fetch_add(1, Relaxed);
             return false;
         }
-        drop(state);
+        drop(sleepers);
         pool.handles.reap();
         true
     }

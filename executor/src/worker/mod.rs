@@ -88,6 +88,7 @@ pub(crate) struct Worker<'a> {
     meter: Meter,
     sharing: Sharing<'a>,
     spinner: Cell<Spinner>,
+    /// How long its last wait for work took, if it slept.
     last_sleep: Cell<u64>,
     wakers: RefCell<Vec<Waker>>,
 }
@@ -108,7 +109,7 @@ impl<'a> Worker<'a> {
             meter: Meter::new(shared.current_thread.is_some() && shared.reporter.fails_on_stall()),
             sharing: Sharing::default(),
             spinner: Cell::default(),
-            last_sleep: Cell::new(u64::MAX),
+            last_sleep: Cell::new(TICK),
             wakers: RefCell::default(),
         }
     }
