@@ -23,7 +23,6 @@ use std::task::{Context, Waker};
 use std::{fmt, ptr, thread};
 
 use crate::context;
-use crate::panics::wake_all;
 use crate::policy::{MAX_STRIDE, is_oversized};
 use crate::spin_lock::Lock;
 use crate::task::{
@@ -75,7 +74,7 @@ impl Shared {
         // For one driver this allocates nothing, and the list keeps its memory.
         let others = Vec::from_iter(queue.drivers.drain(..));
         drop(queue);
-        wake_all(others.into_iter().chain(last));
+        others.into_iter().chain(last).for_each(task::forward_wake);
     }
 }
 
@@ -83,7 +82,8 @@ impl Owner for Shared {
     fn schedule(&self, task: Runnable, _: bool) -> Option<Runnable> {
         // SAFETY: the pointer is null, or borrowed by a call of `driving` that is on the stack.
         let driven = unsafe { DRIVEN.get().as_ref() };
-        let Some(set) = driven.filter(|set| ptr::eq(&*set.shared, self)) else {
+        let Some(set) = driven.filter(|set| ptr::eq(&*set.shared, self) && !set.has_waiter.get())
+        else {
             return Some(task);
         };
         set.ready.borrow_mut().push_back(task);
@@ -110,6 +110,8 @@ pub(crate) struct Set {
     shared: Arc<Shared>,
     /// Tasks that this thread has queued, or has taken from the shared queue.
     ready: RefCell<VecDeque<Runnable>>,
+    /// Whether a driver has begun to wait since the last one was entered. It may be a nested one.
+    has_waiter: Cell<bool>,
     /// Nothing will empty the queue again.
     is_closed: Cell<bool>,
 }
@@ -155,6 +157,7 @@ impl Set {
 
     /// Has `waker` called when there is a task to run, which may be now.
     fn wake_for_work(&self, waker: Waker) {
+        self.has_waiter.set(true);
         let mut queue = self.shared.queue.lock();
         if !queue.tasks.is_empty() || !self.ready.borrow().is_empty() {
             drop(queue);
@@ -178,6 +181,7 @@ impl Default for LocalTasks {
                 as_owner: me.clone(),
             }),
             ready: RefCell::default(),
+            has_waiter: Cell::new(false),
             is_closed: Cell::new(false),
         }))
     }
@@ -213,6 +217,7 @@ impl LocalTasks {
                 }
             }
         }
+        self.0.has_waiter.set(false);
         let (_entered, _leaving) = (self.enter(), Leaving(&self.0));
         DRIVEN.with(|driven| context::scoped(driven, Rc::as_ptr(&self.0), poll))
     }

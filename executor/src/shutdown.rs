@@ -67,7 +67,10 @@ impl<'a> Drain<'a> {
     /// Returns true once the scheduler has finished.
     pub(crate) fn step(&mut self) -> bool {
         let (shared, cleanup) = (self.shared, self.shared.lane.queue(Class::Cleanup));
-        if shared.counters.totals().alive() == 0 && cleanup.is_idle() {
+        if shared.counters.totals().alive() == 0
+            && cleanup.is_idle()
+            && !shared.counters.is_polling()
+        {
             // The threads are leaving, and this is the quickest way to wait for them.
             shared.pool.join(None);
         }

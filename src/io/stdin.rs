@@ -1,11 +1,11 @@
 //! Standard input.
 //!
-//! A cancelled `poll_read` cannot be seen, so input is taken only in the poll that returns it. It
-//! goes through `std`'s stream, whose buffer may hold bytes. If the descriptor is ready, such a read
-//! does not wait. If it is not, [`std_buffer`] gives what `std` holds, or else the reactor waits.
+//! A cancelled `poll_read` cannot be seen, so no read is started until there is input. While the
+//! descriptor is not ready, [`std_buffer`] gives what `std`'s stream holds, or else the reactor waits.
 //!
-//! Where one of those steps cannot be made, the pool makes a blocking read into a [`ReadBuffer`] that
-//! all handles share. Its lock also keeps two tasks from acting on the same readiness.
+//! Once it is ready, or where those steps cannot be made, the pool reads through `std`'s stream, whose
+//! lock another thread may hold, into a [`ReadBuffer`] that all handles share. The lock of that buffer
+//! also keeps two tasks from acting on the same readiness.
 
 use std::io::{self, IsTerminal};
 use std::mem::MaybeUninit;
@@ -26,9 +26,6 @@ use super::{Async, MAX_TRANSFER, spend_budget_on, std_buffer, sys};
 use crate::fork::PerProcess;
 use crate::time::{Sleep, sleep};
 
-/// Bytes that a task reads at once: the default capacity of a pipe. They are zeroed first.
-const MOST_AT_ONCE: usize = 64 << 10;
-
 /// The least time between two looks at a buffer of `std`'s that was empty. A look takes about 50 µs,
 /// and a busy `select!` loop would otherwise make one in each round.
 const RECHECK_AFTER: Duration = Duration::from_millis(5);
@@ -40,9 +37,9 @@ const RECHECK_AFTER: Duration = Duration::from_millis(5);
 ///
 /// # Cancel safety
 ///
-/// On Linux 5.9 and later a cancelled read takes nothing, so the input goes to whoever reads next: this
-/// handle, another, `std::io::stdin()` or a child process. Elsewhere it goes on waiting on the blocking
-/// pool, and keeps what comes for the next read on any handle.
+/// On Linux 5.9 and later a read that is cancelled before input comes takes nothing, so that goes to
+/// whoever reads next: this handle, another, `std::io::stdin()` or a child process. Any other
+/// cancelled read goes on in the blocking pool, and keeps what comes for the next read on any handle.
 ///
 /// # Examples
 ///
@@ -97,24 +94,16 @@ struct Watch {
 }
 
 impl Watch {
-    /// Reads what there is now. `None` means that only a blocking read can tell.
+    /// Reads what there is now. `None` means that the pool has to read.
     fn poll_read(&mut self, cx: &mut Context<'_>, len: usize) -> Poll<Option<io::Result<Vec<u8>>>> {
         /// When `std`'s buffer was last known to be empty.
         static EMPTY_AT: PerProcess<Mutex<Option<Instant>>> = PerProcess::new();
 
         let (fd, mut empty_at) = (rustix::stdio::stdin(), EMPTY_AT.get().lock());
-        if fd.is_terminal() && !sys::reads_when_ready(fd) {
+        let cannot_tell = fd.is_terminal() && !sys::reads_when_ready(fd);
+        if cannot_tell || sys::check_ready(fd, PollFlags::IN).is_ok() {
+            *empty_at = None;
             return Poll::Ready(None);
-        }
-        if sys::check_ready(fd, PollFlags::IN).is_ok() {
-            let wanted = len.min(MOST_AT_ONCE);
-            let mut bytes = vec![0; wanted];
-            let count = sys::read_from(io::stdin(), &mut bytes);
-            if !sys::would_block(&count) {
-                bytes.truncate(*count.as_ref().unwrap_or(&0));
-                *empty_at = (bytes.len() < wanted).then(Instant::now);
-                return Poll::Ready(Some(count.map(|_| bytes)));
-            }
         }
         let is_recent = empty_at.is_some_and(|at| at.elapsed() < RECHECK_AFTER);
         let mut recheck = || Pin::new(self.recheck.get_or_insert(sleep(RECHECK_AFTER))).poll(cx);

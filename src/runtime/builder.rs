@@ -232,7 +232,7 @@ impl Builder {
     /// Has `f` run on a worker whenever that has run out of tasks, before it waits for more.
     ///
     /// The runtime is current, and whatever `f` spawns or wakes runs at once. If it blocks, the worker's
-    /// seat is handed over, and the next holder calls `f` too. Its panic unwinds into
+    /// seat is handed over, and has no hooks until it has run a task. Its panic unwinds into
     /// the `block_on` of a current-thread runtime, and is otherwise printed and ignored.
     ///
     /// ```

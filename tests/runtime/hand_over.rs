@@ -381,3 +381,34 @@ fn the_monitor_calls_no_function_that_names_threads() {
         );
     });
 }
+
+#[test]
+fn the_waker_that_drives_a_local_set_may_block_too() {
+    watchdog(|| {
+        let (runtime, set) = (pool(1).build().unwrap(), tendu::task::LocalSet::new());
+        let (steps, _entered) = (Arc::new(std::sync::Barrier::new(2)), runtime.enter());
+        let (own, armed) = (steps.clone(), Arc::new(std::sync::Once::new()));
+        let is_armed = armed.clone();
+        let blocks = waker(move || {
+            if is_armed.is_completed() {
+                own.wait();
+                own.wait();
+            }
+        });
+        let (mut near, far) = std::os::unix::net::UnixStream::pair().unwrap();
+        let far = tendu::net::UnixStream::from_std(far).unwrap();
+        set.spawn_local(async move { far.readable().await });
+        let mut driver = std::pin::pin!(set);
+        assert!(
+            driver
+                .as_mut()
+                .poll(&mut std::task::Context::from_waker(&blocks))
+                .is_pending()
+        );
+        armed.call_once(|| {});
+        std::io::Write::write_all(&mut near, b"x").unwrap();
+        steps.wait();
+        block(runtime.spawn(async { sleep(MOMENT).await })).unwrap();
+        steps.wait();
+    });
+}

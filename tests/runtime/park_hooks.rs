@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Barrier, Mutex, mpsc};
+use std::sync::{Arc, Barrier, Mutex, RwLock, mpsc};
 use std::thread;
 
 use tendu::runtime::{Builder, worker_index};
@@ -143,4 +143,21 @@ fn one_that_blocks_holds_up_no_task_and_no_timer() {
             gate.wait();
         });
     }
+}
+
+#[test]
+fn one_that_always_blocks_costs_an_idle_worker_one_hand_over() {
+    watchdog(|| {
+        let (gate, mut builder) = (Arc::new(RwLock::new(())), pool(2));
+        let (closed, own) = (gate.write().unwrap(), gate.clone());
+        let runtime = builder
+            .on_thread_park(move || drop(own.read()))
+            .build()
+            .unwrap();
+        // Only a holder that skips the hook gets to sleep.
+        eventually("both workers asleep", || {
+            runtime.metrics().park_count() >= 2
+        });
+        drop(closed);
+    });
 }

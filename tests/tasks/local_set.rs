@@ -284,3 +284,14 @@ fn a_task_that_one_driver_leaves_behind_wakes_another() {
     assert!(waiting.is_woken() && !task.is_finished());
     assert!(waiting.poll().is_pending() && task.is_finished());
 }
+
+#[test]
+fn a_driver_that_waits_inside_another_is_woken() {
+    let set = LocalSet::new();
+    futures::executor::block_on(set.run_until(async {
+        let mut inner = tokio_test::task::spawn(set.run_until(std::future::pending::<()>()));
+        assert!(inner.poll().is_pending() && !inner.is_woken());
+        spawn_local(async {});
+        assert!(inner.is_woken());
+    }));
+}

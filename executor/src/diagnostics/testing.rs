@@ -48,11 +48,7 @@ impl Scheduler {
     /// The number of polls so far, unless one is running or a timer is set.
     pub fn polls_if_idle(&self) -> Option<u64> {
         let shared = self.shared();
-        let is_polling = shared
-            .counters
-            .threads()
-            .iter()
-            .any(|it| it.steps.get() % 2 == 1);
+        let is_polling = shared.counters.is_polling();
         let has_timer =
             (0..shared.seats.len()).any(|it| shared.driver.has_timer_within(it, Duration::MAX));
         (!is_polling && !has_timer).then(|| shared.counters.totals().polls)

@@ -10,6 +10,7 @@ use tendu_diagnostics::notice;
 
 use crate::context::per_thread;
 use crate::current::{self, Scheduler};
+use crate::policy::TICK;
 use crate::policy::record::Class;
 use crate::shared::Shared;
 use crate::task::Runnable;
@@ -67,6 +68,7 @@ impl Service for Shared {
     /// The monitor asks again at each look for as long as a job waits.
     fn refused(&self, cause: io::Error, _: Vec<Job>) {
         notice(format_args!("cannot start a spare thread: {cause}"));
+        self.request_look(TICK);
     }
 }
 

@@ -9,12 +9,12 @@
 //!
 //! - A **thread** marks itself active and swaps `watched` to true. If that was false, it joins the
 //!   list, which sets the alarm.
-//! - The **monitor** swaps `watched` of an idle thread to false, and looks again whether it is idle.
+//! - The **monitor**, or a worker in its place, swaps `watched` of an idle thread to false, and looks again whether it is idle.
 //!   If not, it swaps true back in, unless the thread has done so and is about to join.
 //!
 //! The swaps change one atomic, so one comes first and the other side sees what preceded it. A miss
 //! would let a blocked poll hold its seat for as long as it liked. A thread stays on the list
-//! between its sleeps, so it takes the lock at most once for each look of the monitor.
+//! between its sleeps, so it takes the lock at most once for each look.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -30,7 +30,7 @@ use crate::sys::Timer;
 const NEVER: u64 = u64::MAX;
 
 pub(crate) struct Alarm {
-    /// When it rings. It changes only under the lock, and is in the past while the monitor is awake.
+    /// When it rings. It changes only under the lock.
     deadline: AtomicU64,
     /// From when a worker should try to put it off.
     put_off_at: AtomicU64,

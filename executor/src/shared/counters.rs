@@ -61,6 +61,14 @@ impl Counters {
         self.threads.lock().0.clone()
     }
 
+    pub(crate) fn is_polling(&self) -> bool {
+        self.threads
+            .lock()
+            .0
+            .iter()
+            .any(|it| it.steps.get() % 2 == 1)
+    }
+
     /// Either a call of [`totals`](Self::totals) includes this task, or all that its caller did
     /// before is visible afterwards: both modify the count.
     pub(crate) fn count_spawned_outside(&self) {

@@ -48,6 +48,8 @@ pub(crate) struct Seat {
 struct State {
     tasks: VecDeque<Runnable>,
     resting: bool,
+    /// Whether a holder has begun a hook and has not returned to the seat, with no task run since.
+    is_in_hook: bool,
     /// Whether the seat is in the queue of vacancies.
     listed: bool,
 }
@@ -130,17 +132,30 @@ impl Seat {
         }
         let next = state.tasks.pop_front();
         state.resting = next.is_none();
+        state.is_in_hook &= state.resting;
         self.len.store(state.tasks.len(), Relaxed);
         next.ok_or(NoTask::QueueIsEmpty)
     }
 
-    /// Ends the holder's rest, or begins one if the queue is empty. Says whether `key` now rests.
-    pub(crate) fn set_resting(&self, key: usize, resting: bool) -> bool {
+    /// Ends the holder's rest, so that it can lose the seat in a hook.
+    pub(crate) fn begin_hook(&self, key: usize) {
+        let mut state = self.lock();
+        if self.is_held_by(key) {
+            (state.resting, state.is_in_hook) = (false, true);
+        }
+    }
+
+    /// Lets `key` rest again if it still holds the seat and the queue is empty, and says so.
+    pub(crate) fn end_hook(&self, key: usize) -> bool {
         let mut state = self.lock();
         self.is_held_by(key) && {
-            state.resting = resting && state.tasks.is_empty();
+            (state.resting, state.is_in_hook) = (state.tasks.is_empty(), false);
             state.resting
         }
+    }
+
+    pub(crate) fn was_lost_in_hook(&self) -> bool {
+        self.is_shared && self.lock().is_in_hook
     }
 
     /// Takes the older half of the queue, and at most `limit` tasks.

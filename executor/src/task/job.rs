@@ -1,7 +1,9 @@
 //! A closure as a task, for the blocking pools to run.
 
+use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io;
+use std::mem::ManuallyDrop;
 use std::panic::Location;
 use std::task::{Poll, Waker};
 
@@ -11,7 +13,9 @@ use super::join::JoinHandle;
 use super::meta::{Meta, Runnable};
 use super::raw::is_trusted;
 use super::spawn::allocate;
+use crate::context::per_thread;
 use crate::coop;
+use crate::panics::{contain, wake_all};
 
 /// A closure that has not run yet. Dropping it cancels it.
 pub struct Job(Option<Runnable>);
@@ -29,14 +33,28 @@ where
     (Job(Some(runnable)), handle)
 }
 
-/// Calls `waker` if it is known to run no user code. Otherwise gives a job that calls it.
+per_thread! {
+    /// Inside [`wake_or_defer`], the wakers that a trusted one would have gone on to call.
+    static DEFERRED: ManuallyDrop<RefCell<Option<Vec<Waker>>>> = ManuallyDrop::new(RefCell::new(None));
+}
+
+/// Calls `waker` as far as that is known to run no user code, and gives a job for the rest.
 #[inline]
 pub(crate) fn wake_or_defer(waker: Waker) -> Option<Runnable> {
-    if is_trusted(&waker) {
-        waker.wake();
-        return None;
+    DEFERRED.with(|deferred| deferred.replace(Some(Vec::new())));
+    forward_wake(waker);
+    let rest = DEFERRED.with(|deferred| deferred.take());
+    let rest = rest.filter(|rest| !rest.is_empty())?;
+    job(|| wake_all(rest), Location::caller()).0.0.take()
+}
+
+/// How a trusted waker calls another.
+#[inline]
+pub(crate) fn forward_wake(waker: Waker) {
+    if is_trusted(&waker) || DEFERRED.with(|deferred| deferred.borrow().is_none()) {
+        return contain(|| waker.wake());
     }
-    job(|| waker.wake(), Location::caller()).0.0.take()
+    DEFERRED.with(|deferred| deferred.borrow_mut().get_or_insert_default().push(waker));
 }
 
 impl Job {

@@ -21,7 +21,7 @@ pub use join::{AbortHandle, JoinHandle};
 pub use spawn::is_large;
 
 pub(crate) use harness::{cancel, clean_up, leak};
-pub(crate) use job::wake_or_defer;
+pub(crate) use job::{forward_wake, wake_or_defer};
 pub(crate) use meta::{
     Flags, Meta, Origin, Owner, OwnerRef, PolledWaker, Request, Runnable, SITES,
 };

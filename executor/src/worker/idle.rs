@@ -27,7 +27,11 @@ impl<'a> Worker<'a> {
         } else if self.rotate_if_asked(seat) {
             return;
         } else {
-            if self.call_hook(seat, &shared.pool.config().on_park) {
+            // A hook that always blocks would otherwise keep an idle seat changing hands.
+            let hooks = shared.pool.config();
+            let has_hooks =
+                (hooks.on_park.is_some() || hooks.on_unpark.is_some()) && !seat.was_lost_in_hook();
+            if !has_hooks || self.call_hook(seat, &hooks.on_park) {
                 self.wait(seat, main, now);
             }
             now = shared.now();
@@ -36,7 +40,9 @@ impl<'a> Worker<'a> {
             self.state.countdown.set(1);
             self.fetch_wakers_if_due(seat, now);
             self.call_wakers();
-            self.call_hook(seat, &shared.pool.config().on_unpark);
+            if has_hooks {
+                self.call_hook(seat, &hooks.on_unpark);
+            }
         }
         self.prepare_to_poll(seat, now);
     }
@@ -44,13 +50,13 @@ impl<'a> Worker<'a> {
     /// A hook is user code, which may queue a task or lose the seat. Says whether neither happened.
     fn call_hook(&self, seat: &Seat, hook: &Option<ThreadHook>) -> bool {
         let Some(hook) = hook else { return true };
-        seat.set_resting(self.state.key(), false);
+        seat.begin_hook(self.state.key());
         // A panic unwinds into `block_on` if the worker runs there, and otherwise has nowhere to go.
         match self.shared.current_thread {
             Some(_) => hook(),
             None => contain(|| hook()),
         }
-        seat.set_resting(self.state.key(), true)
+        seat.end_hook(self.state.key())
     }
 
     fn has_shared_work(&self) -> bool {
