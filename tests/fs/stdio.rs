@@ -302,3 +302,19 @@ fn a_read_of_stdin_times_out_while_another_thread_has_its_lock() {
         });
     });
 }
+
+#[test]
+fn a_read_of_stdin_that_has_input_does_not_wait_for_the_lock_in_its_poll() {
+    let name = "stdio::a_read_of_stdin_that_has_input_does_not_wait_for_the_lock_in_its_poll";
+    isolated(name, || {
+        piped_stdin().write_all(b"typed").unwrap();
+        let lock = io::stdin().lock();
+        run(async |_| assert!(timeout(MOMENT, stdin().read(&mut [0])).await.is_err()));
+        drop(lock);
+        run(async |_| {
+            let mut text = String::new();
+            stdin().read_to_string(&mut text).await.unwrap();
+            assert_eq!(text, "typed");
+        });
+    });
+}
