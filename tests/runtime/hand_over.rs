@@ -406,6 +406,10 @@ fn the_waker_that_drives_a_local_set_may_block_too() {
                 .is_pending()
         );
         armed.call_once(|| {});
+        // A worker that wakes from its sleep cannot lose its seat until it has a task.
+        wait_for(&runtime, "a sleep", |it| {
+            it.worker_park_unpark_count(0) % 2 == 1
+        });
         std::io::Write::write_all(&mut near, b"x").unwrap();
         steps.wait();
         block(runtime.spawn(async { sleep(MOMENT).await })).unwrap();
