@@ -109,7 +109,12 @@ alone! {
 alone! {
     fn a_runtime_starts_and_runs_timers_with_none() {
         let _hoard = hoard();
-        pool(2).build().unwrap().block_on(async {
+        let runtime = pool(2).build();
+        if cfg!(feature = "tokio-compat") {
+            // Tokio opens its poller at once.
+            return assert!(runtime.unwrap_err().to_string().contains("ulimit -n"));
+        }
+        runtime.unwrap().block_on(async {
             tendu::spawn(async { sleep(MOMENT).await }).await.unwrap();
         });
     }
