@@ -5,7 +5,8 @@ use std::future::poll_fn;
 use std::io;
 use std::mem::ManuallyDrop;
 use std::panic::Location;
-use std::task::{Poll, Waker};
+use std::sync::Arc;
+use std::task::{Poll, Wake, Waker};
 
 use super::error::REFUSAL;
 use super::harness::cancel;
@@ -15,7 +16,7 @@ use super::raw::is_trusted;
 use super::spawn::allocate;
 use crate::context::per_thread;
 use crate::coop;
-use crate::panics::{contain, wake_all};
+use crate::panics::{Contained, contain};
 
 /// A closure that has not run yet. Dropping it cancels it.
 pub struct Job(Option<Runnable>);
@@ -45,7 +46,12 @@ pub(crate) fn wake_or_defer(waker: Waker) -> Option<Runnable> {
     forward_wake(waker);
     let rest = DEFERRED.with(|deferred| deferred.take());
     let rest = rest.filter(|rest| !rest.is_empty())?;
-    job(|| wake_all(rest), Location::caller()).0.0.take()
+    // Each is dropped after its call, since a second panic during the first would abort the process.
+    let call = |waker| Arc::new(Contained::new(waker)).wake();
+    job(move || rest.into_iter().for_each(call), Location::caller())
+        .0
+        .0
+        .take()
 }
 
 /// How a trusted waker calls another.
