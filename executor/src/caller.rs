@@ -11,7 +11,6 @@ use crate::driver::Driver;
 use crate::park::Parker;
 use crate::spin::Spinner;
 use crate::sync::{Mutex, thread};
-use crate::task;
 
 per_thread! {
     /// Empty while it is in use, so a `block_on` inside `block_in_place` makes its own.
@@ -38,11 +37,8 @@ impl Default for Caller {
             thread: thread::current(),
             driver: Mutex::default(),
         });
-        let waker = Waker::from(sleeper.clone());
-        // The copies that the driver keeps may have another table than the original.
-        task::trust(&waker.clone());
         Self {
-            waker,
+            waker: sleeper.clone().into(),
             sleeper,
             spinner: Spinner::default(),
         }

@@ -12,7 +12,7 @@ use super::error::REFUSAL;
 use super::harness::cancel;
 use super::join::JoinHandle;
 use super::meta::{Meta, Runnable};
-use super::raw::is_trusted;
+use super::raw::is_task_waker;
 use super::spawn::allocate;
 use crate::context::per_thread;
 use crate::coop;
@@ -35,7 +35,7 @@ where
 }
 
 per_thread! {
-    /// Inside [`wake_or_defer`], the wakers that a trusted one would have gone on to call.
+    /// Inside [`wake_or_defer`], the wakers that a task's own would have gone on to call.
     static DEFERRED: ManuallyDrop<RefCell<Option<Vec<Waker>>>> = ManuallyDrop::new(RefCell::new(None));
 }
 
@@ -54,10 +54,10 @@ pub(crate) fn wake_or_defer(waker: Waker) -> Option<Runnable> {
         .take()
 }
 
-/// How a trusted waker calls another.
+/// How a task's waker calls another, as that of a `LocalSet`'s task does.
 #[inline]
 pub(crate) fn forward_wake(waker: Waker) {
-    if is_trusted(&waker) || DEFERRED.with(|deferred| deferred.borrow().is_none()) {
+    if is_task_waker(&waker) || DEFERRED.with(|deferred| deferred.borrow().is_none()) {
         return contain(|| waker.wake());
     }
     DEFERRED.with(|deferred| deferred.borrow_mut().get_or_insert_default().push(waker));

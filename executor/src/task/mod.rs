@@ -25,6 +25,6 @@ pub(crate) use job::{forward_wake, wake_or_defer};
 pub(crate) use meta::{
     Flags, Meta, Origin, Owner, OwnerRef, PolledWaker, Request, Runnable, SITES,
 };
-pub(crate) use raw::{TaskRef, trust};
+pub(crate) use raw::TaskRef;
 pub(crate) use registry::Registry;
 pub(crate) use spawn::{allocate, allocate_unchecked};

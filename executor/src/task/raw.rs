@@ -71,7 +71,7 @@ pub(crate) struct TaskRef(RawTask);
 static WAKER_TABLE: std::sync::OnceLock<&'static std::task::RawWakerVTable> =
     std::sync::OnceLock::new();
 
-/// The tables of wakers that run no user code, each in the place that its address gives. The
+/// The tables of the wakers of tasks that have waited, each in the place that its address gives. The
 /// compiler makes a copy for each unit of code. One that finds its place taken stays unknown.
 static KNOWN_TABLES: [AtomicUsize; 251] = [const { AtomicUsize::new(0) }; 251];
 
@@ -81,17 +81,10 @@ fn place_of_table(waker: &Waker) -> (&'static AtomicUsize, usize) {
     (&KNOWN_TABLES[address % KNOWN_TABLES.len()], address)
 }
 
-/// Notes that calling `waker`, or another of its type, runs no user code.
+/// Whether `waker` is known to be a task's own, so that it only queues that task. A task then runs
+/// after the jobs of earlier wakers, where a thread that was woken at once could overtake them.
 #[inline]
-pub(crate) fn trust(waker: &Waker) {
-    let (place, address) = place_of_table(waker);
-    if place.load(Relaxed) == 0 {
-        place.store(address, Relaxed);
-    }
-}
-
-#[inline]
-pub(super) fn is_trusted(waker: &Waker) -> bool {
+pub(super) fn is_task_waker(waker: &Waker) -> bool {
     let (place, address) = place_of_table(waker);
     place.load(Relaxed) == address
 }
@@ -99,7 +92,10 @@ pub(super) fn is_trusted(waker: &Waker) -> bool {
 impl TaskRef {
     #[inline]
     pub(super) fn of_polled(waker: &PolledWaker<'_>) -> Self {
-        trust(waker.0);
+        let (place, address) = place_of_table(waker.0);
+        if place.load(Relaxed) == 0 {
+            place.store(address, Relaxed);
+        }
         // SAFETY: only the harness makes a `PolledWaker`, of the waker that `async-task` gave it.
         Self::from_waker(unsafe { RawTask::of_waker(waker.0) }, waker.0.clone())
     }
