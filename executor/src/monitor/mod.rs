@@ -233,7 +233,9 @@ impl<'a> Monitor<'a> {
         if staffing.rotations.load(Relaxed) != unfilled {
             staffing.rotations.store(unfilled, Relaxed);
         }
-        if unfilled >= shared.seats.len() {
+        // The last worker may have waited only a moment, which is not worth a thread beyond the cap.
+        let is_lasting = self.handed_over_at.is_none_or(|at| now - at >= LAZY_TICK);
+        if unfilled >= shared.seats.len() && is_lasting {
             self.poll_vacant_drivers();
         }
         let cleanup = shared.lane.queue(Class::Cleanup);

@@ -261,7 +261,10 @@ impl<'a> Worker<'a> {
     #[inline(never)]
     fn maintain(&self) {
         let now = self.account();
-        let Some(seat) = self.seat.get() else { return };
+        let Some(index) = self.held_seat() else {
+            return;
+        };
+        let seat = &self.shared.seats[index];
         self.take_injected();
         self.fetch_wakers_if_due(seat, now);
         self.call_wakers();
