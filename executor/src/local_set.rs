@@ -65,8 +65,8 @@ struct Queue {
 }
 
 impl Shared {
-    #[inline]
     /// Queues `task`, if there is one, and wakes the drivers.
+    #[inline]
     fn push(&self, task: Option<Runnable>) {
         let mut queue = self.queue.lock();
         queue.tasks.extend(task);

@@ -41,8 +41,15 @@ impl<T> Drop for Contained<T> {
     }
 }
 
+impl Contained<Waker> {
+    /// Calls the waker without dropping it.
+    pub(crate) fn call(&self) {
+        contain(|| self.0.wake_by_ref());
+    }
+}
+
 impl Wake for Contained<Waker> {
     fn wake(self: Arc<Self>) {
-        contain(|| self.0.wake_by_ref());
+        self.call();
     }
 }

@@ -50,10 +50,16 @@ impl<T> Default for Slab<T> {
 }
 
 impl<T> Slab<T> {
+    /// The number of the page for the next value, which may not exist yet.
+    #[inline]
+    fn next_page(&self) -> Key {
+        *self.with_room.last().unwrap_or(&(self.pages.len() as Key))
+    }
+
     /// The key that the next insertion gives.
     #[inline]
     pub fn vacant_key(&self) -> Key {
-        let number = *self.with_room.last().unwrap_or(&(self.pages.len() as Key));
+        let number = self.next_page();
         let page = self.pages.get(number as usize).and_then(Option::as_ref);
         number * PAGE_SLOTS + page.map_or(0, |page| page.used.trailing_ones())
     }
@@ -66,7 +72,7 @@ impl<T> Slab<T> {
     /// Adds a value.
     #[inline]
     pub fn insert(&mut self, value: T) -> Key {
-        let number = *self.with_room.last().unwrap_or(&(self.pages.len() as Key));
+        let number = self.next_page();
         if self.with_room.is_empty() {
             assert!(number < KEY_LIMIT / PAGE_SLOTS, "a table is full");
             self.pages.push(None);

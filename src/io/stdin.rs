@@ -94,8 +94,8 @@ struct Watch {
 }
 
 impl Watch {
-    /// Reads what there is now. `None` means that the pool has to read.
-    fn poll_read(&mut self, cx: &mut Context<'_>, len: usize) -> Poll<Option<io::Result<Vec<u8>>>> {
+    /// Takes what `std`'s buffer holds, or waits for input. `None` means that the pool has to read.
+    fn poll_read(&mut self, cx: &mut Context<'_>, len: usize) -> Poll<Option<Vec<u8>>> {
         /// When `std`'s buffer was last known to be empty.
         static EMPTY_AT: PerProcess<Mutex<Option<Instant>>> = PerProcess::new();
 
@@ -115,7 +115,7 @@ impl Watch {
             };
             *empty_at = (bytes.len() < len).then(Instant::now);
             if !bytes.is_empty() {
-                return Poll::Ready(Some(Ok(bytes)));
+                return Poll::Ready(Some(bytes));
             }
         }
         self.poll_readable(cx).map(|()| None)
@@ -156,9 +156,9 @@ impl Stdin {
             match self.watch.poll_read(same_cx, buf.len()) {
                 Poll::Pending => Attempt::Busy,
                 Poll::Ready(None) => contents.fetch(&Input, buf.len().min(MAX_TRANSFER)),
-                Poll::Ready(Some(bytes)) => Attempt::Done(
-                    bytes.map(|bytes| buf[..bytes.len()].write_copy_of_slice(&bytes).len()),
-                ),
+                Poll::Ready(Some(bytes)) => {
+                    Attempt::Done(Ok(buf[..bytes.len()].write_copy_of_slice(&bytes).len()))
+                }
             }
         }));
         self.watch = Watch::default();

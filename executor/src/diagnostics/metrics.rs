@@ -34,7 +34,7 @@ impl Scheduler {
         let shared = self.shared();
         let (stalls, totals) = (shared.reporter.stall_count(), shared.counters.totals());
         let (wake_to_poll, poll_time) = shared.instruments.polls.histograms();
-        let (worker_busy, worker_parks_and_unparks) = self.seat_counters().unzip();
+        let (worker_busy, worker_parks_and_unparks): (_, Vec<_>) = self.seat_counters().unzip();
         SchedulerMetrics::from(Readings {
             spare_threads: (shared.pool.thread_counts().0).saturating_sub(shared.seats.len()),
             stalled_threads: shared.staffing.stalled(),
@@ -51,7 +51,10 @@ impl Scheduler {
             polls: totals.polls,
             slow_lane_polls: totals.lane_polls,
             steals: totals.steals,
-            parks: self.seat_counters().map(|it| it.1.div_ceil(2)).sum(),
+            parks: worker_parks_and_unparks
+                .iter()
+                .map(|it| it.div_ceil(2))
+                .sum(),
             busy: Duration::from_nanos(totals.busy_nanos),
             hand_overs: shared.staffing.hand_overs.load(Relaxed) as u64,
             stalls,

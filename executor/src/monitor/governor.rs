@@ -179,7 +179,10 @@ fn lend_a_seat(shared: &Shared, class: Class) -> bool {
     // The last task that was lent a seat must have had its chance to hold it.
     let is_settled = shared.injector.is_empty();
     let may_lend = is_settled && 2 * vacancies < seats && vacancies + 1 < seats;
-    let Some(Some(task)) = may_lend.then(|| shared.lane.queue(class).tasks.pop()) else {
+    if !may_lend {
+        return false;
+    }
+    let Some(task) = shared.lane.queue(class).tasks.pop() else {
         return false;
     };
     task.metadata().set_record(Record::TRUSTED);

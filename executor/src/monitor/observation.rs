@@ -60,7 +60,11 @@ impl Observation {
             cpu_clock: fresh.cpu_clock,
             // A thread cannot fall asleep without running.
             asleep: earlier.asleep.filter(|_| computed == 0),
-            still_for: (earlier.still_for + gap) * u64::from(computed == 0),
+            still_for: if computed == 0 {
+                earlier.still_for + gap
+            } else {
+                0
+            },
             age: earlier.age + gap,
             computed: earlier.computed + computed,
             ..earlier

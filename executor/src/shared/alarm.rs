@@ -1,16 +1,17 @@
 //! When the monitor next wakes, and which threads it then looks at.
 //!
 //! The alarm is set while some thread is *watched*, so an idle runtime has no periodic wake-up.
-//! Threads move the alarm themselves, which is far cheaper than waking the monitor. Just before
-//! it would ring, a worker checks that no thread is late, and puts it off. It is a [`TICK`] away while it
-//! has been *urged*, because a stall would be felt, and otherwise a [`LAZY_TICK`].
+//! Threads move the alarm themselves, which is far cheaper than waking the monitor. Just before it
+//! would ring, a worker checks that no thread is late, and puts it off. It is a [`TICK`] away while
+//! it has been *urged*, because a stall would be felt, and otherwise a [`LAZY_TICK`].
 //!
 //! # Why no active thread goes unwatched
 //!
 //! - A **thread** marks itself active and swaps `watched` to true. If that was false, it joins the
 //!   list, which sets the alarm.
-//! - The **monitor**, or a worker in its place, swaps `watched` of an idle thread to false, and looks again whether it is idle.
-//!   If not, it swaps true back in, unless the thread has done so and is about to join.
+//! - The **monitor**, or a worker in its place, swaps `watched` of an idle thread to false, and
+//!   looks again whether it is idle. If not, it swaps true back in, unless the thread has done so
+//!   and is about to join.
 //!
 //! The swaps change one atomic, so one comes first and the other side sees what preceded it. A miss
 //! would let a blocked poll hold its seat for as long as it liked. A thread stays on the list
@@ -165,10 +166,11 @@ impl Alarm {
             }
         });
         self.alone.store(state.watched.len() == 1, Relaxed);
-        let routine = state
-            .watched
-            .first()
-            .map_or(NEVER, |_| now + self.period(now));
+        let routine = if state.watched.is_empty() {
+            NEVER
+        } else {
+            now + self.period(now)
+        };
         self.set(state, now, routine);
     }
 

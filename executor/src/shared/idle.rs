@@ -76,9 +76,10 @@ impl Idle {
         let mut list = self.list.lock();
         // The seat is counted before it can see that it was picked. Pushers may rely on that count
         // even if no sleeper is found: a seat can then fall asleep only by taking this lock.
-        let Ok(_) = self.searching.compare_exchange(0, 1, Relaxed, Relaxed) else {
+        let counted = self.searching.compare_exchange(0, 1, Relaxed, Relaxed);
+        if counted.is_err() {
             return Pick::Covered;
-        };
+        }
         let is_asleep = |&seat: &usize| self.seats[seat].swap(0, AcqRel) & ASLEEP != 0;
         let picked = std::iter::from_fn(|| list.pop()).find(is_asleep);
         self.listed.store(list.len(), Relaxed);

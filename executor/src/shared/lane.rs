@@ -153,7 +153,9 @@ impl LaneQueue {
     /// Takes the oldest task if the limit allows. [`finish`](Self::finish) must follow its poll.
     pub(crate) fn take(&self) -> Option<Runnable> {
         let one_more = |running| (running < self.limit.load(Relaxed)).then_some(running + 1);
-        (!self.tasks.is_empty()).then_some(())?;
+        if self.tasks.is_empty() {
+            return None;
+        }
         self.running.fetch_update(Relaxed, Relaxed, one_more).ok()?;
         self.tasks.pop().or_else(|| {
             self.running.fetch_sub(1, Relaxed);

@@ -5,8 +5,7 @@ use std::future::poll_fn;
 use std::io;
 use std::mem::ManuallyDrop;
 use std::panic::Location;
-use std::sync::Arc;
-use std::task::{Poll, Wake, Waker};
+use std::task::{Poll, Waker};
 
 use super::error::REFUSAL;
 use super::harness::cancel;
@@ -47,11 +46,9 @@ pub(crate) fn wake_or_defer(waker: Waker) -> Option<Runnable> {
     let rest = DEFERRED.with(|deferred| deferred.take());
     let rest = rest.filter(|rest| !rest.is_empty())?;
     // Each is dropped after its call, since a second panic during the first would abort the process.
-    let call = |waker| Arc::new(Contained::new(waker)).wake();
-    job(move || rest.into_iter().for_each(call), Location::caller())
-        .0
-        .0
-        .take()
+    let call = |waker| Contained::new(waker).call();
+    let (mut job, _) = job(move || rest.into_iter().for_each(call), Location::caller());
+    job.0.take()
 }
 
 /// How a task's waker calls another, as that of a `LocalSet`'s task does.

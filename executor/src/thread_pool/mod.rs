@@ -168,7 +168,11 @@ impl ThreadPool {
             }
             let is_first = self.threads.fetch_add(1, Relaxed) == 0;
             drop(sleepers);
-            let room = room_for_a_thread().or_else(|cause| is_first.then_some(()).ok_or(cause));
+            let room = if is_first {
+                Ok(())
+            } else {
+                room_for_a_thread()
+            };
             let Err(cause) = room.and_then(|()| self.spawn(CALLED, service.thread_main())) else {
                 return true;
             };
